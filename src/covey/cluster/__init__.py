@@ -1,0 +1,1 @@
+"""k-means: its steps, starts, refinement, and the choice of k."""

@@ -1,0 +1,80 @@
+"""Out of bad local minima, by breathing k-means (Fritzke 2020).
+
+A breath adds centres to the clusters with the most loss, descends, removes as many of the least
+useful centres, and descends again. A centre's use is what the loss would rise by if its rows
+went to their second-nearest. A breath that gains too little makes the next one shallower, and
+breathing ends at depth 0 or when the iterations allowed are spent.
+"""
+
+import numpy as np
+
+from covey.cluster.lloyd import Descent, descend
+from covey.cluster.partition import Partition
+from covey.cluster.starts import draw_rows
+from covey.cluster.stops import Stop
+from covey.engine.blocks import Blocks
+from covey.engine.nearest import nearest
+from covey.engine.rows import as_rows
+from covey.progress import Progress
+
+# Set on the clustering sets and MNIST by bench/kmeans.py. Shares are of one cluster's mean loss.
+DEPTH = 5
+WORTH_A_BREATH = 0.02
+WORTH_AN_ITERATION = 0.001
+NUDGE = 0.01
+
+
+def breathe(
+    partition: Partition,
+    best: Descent,
+    max_iter: int,
+    stop: Stop,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Descent:
+    """The best descent found, which is `best` itself if no breath improved on it."""
+    data, k = partition.data, len(best.centres)
+    depth = min(max(DEPTH, k // 20), k // 2, data.count - k)
+    current, breaths = best, 0
+    while depth > 0 and best.loss > 0:
+        progress("Refining", breaths, None)
+        mean_loss = best.loss / k
+        settings = {"max_iter": max_iter, "stop": stop, "least_gain": WORTH_AN_ITERATION * mean_loss}
+        full = descend(partition, _breathe_in(data, current, depth, rng), **settings)
+        current = descend(partition, _breathe_out(data, full.centres, k), **settings)
+        if best.loss - current.loss < WORTH_A_BREATH * mean_loss:
+            depth = depth - 1 if depth <= DEPTH else depth // 2
+        if current.loss < best.loss * (1 - 1e-9):
+            best = current
+        breaths += 1
+    return best
+
+
+def _breathe_in(data: Blocks, at: Descent, depth: int, rng: np.random.Generator) -> np.ndarray:
+    """Add a centre to each of the worst clusters, a little way towards one of its far rows."""
+    shares = data.weigh(at.squared)
+    losses = np.bincount(at.labels, shares, len(at.centres))
+    worst = np.argsort(-losses, kind="stable")[:depth]
+    worst = worst[losses[worst] > 0]
+    rows = []
+    for cluster in worst:
+        members = np.flatnonzero(at.labels == cluster)
+        rows.append(members[draw_rows(shares[members], rng.random(1))[0]])
+    towards = data.rows.take(np.array(rows)).to_float64() - at.centres[worst]
+    return np.concatenate([at.centres, at.centres[worst] + NUDGE * towards])
+
+
+def _breathe_out(data: Blocks, centres: np.ndarray, k: int) -> np.ndarray:
+    """Keep k centres. The neighbour of one that goes must stay, as it takes over its rows."""
+    points = as_rows(centres, data.rows.unit)
+    found = data.nearest(points, 2)
+    rises = data.weigh(found.squared[:, 1] - found.squared[:, 0])
+    uses = np.bincount(found.indices[:, 0], rises, len(centres))
+    pairs = nearest(points, points, 2).indices.tolist()
+    going: list[int] = []
+    staying = set()
+    for centre in np.argsort(uses, kind="stable").tolist():
+        if centre not in staying and len(going) < len(centres) - k:
+            going.append(centre)
+            staying.update(pairs[centre])
+    return np.delete(centres, going, axis=0)

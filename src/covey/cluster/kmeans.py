@@ -1,0 +1,184 @@
+"""k-means: k centres that minimise the sum of squared distances from each row to its nearest."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey.cluster.breathing import breathe
+from covey.cluster.lloyd import Descent, descend
+from covey.cluster.partition import Partition
+from covey.cluster.sample import stand_in
+from covey.cluster.starts import kmeans_plus_plus, random_rows
+from covey.cluster.steps import as_centres, is_cosine, reported_distances, reported_loss
+from covey.cluster.stops import STOPS, Stop, stop_rule
+from covey.engine.blocks import Blocks, join
+from covey.engine.rows import Rows, all_distances, as_rows
+from covey.errors import ConvergenceWarning, InputError
+from covey.estimator import Estimator
+from covey.progress import Progress, silent
+from covey.validation import as_blocks, as_seed, non_negative, one_of, whole_number
+
+
+class KMeans(Estimator):
+    """Exact k-means: from a given start, it visits the labels of textbook Lloyd in float64.
+
+    Args:
+        n_clusters: How many centres.
+        init: `"k-means++"`, `"random"`, or an array of centres.
+        n_init: Restarts. Restart i uses the seed plus i, and the first with the lowest loss wins.
+        max_iter: The most iterations of one descent.
+        tol: The threshold of `stop`. A descent also ends when no label changes.
+        stop: `"relative"`: the centres' squared moves add up to at most `tol` times the columns'
+            mean variance. `"max_shift"`: every centre moved less than `tol`. `"sum_l1"`: the
+            centres' L1 moves add up to less than `tol`.
+        metric: `"euclidean"`, or `"cosine"` to cluster directions around unit-length centres.
+        refine: Whether to breathe out of local minima. `"auto"` does after k-means++ alone.
+        random_state: A seed, a NumPy generator, or None for a fresh seed.
+
+    Attributes:
+        cluster_centers_: The centres, in float64.
+        labels_: Each row's nearest final centre.
+        inertia_: The weighted sum of squared distances, or of cosine distances.
+        n_iter_: The iterations of the last descent.
+        loss_history_: The loss after each of those.
+    """
+
+    _kind = "clusterer"
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        init: str | ArrayLike = "k-means++",
+        n_init: int | str = 1,
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        stop: str = "relative",
+        metric: str = "euclidean",
+        refine: bool | str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.stop = stop
+        self.metric = metric
+        self.refine = refine
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        progress: Progress = silent,
+    ) -> Self:
+        """Find the centres. `y` is ignored."""
+        data = as_blocks(X, unit=is_cosine(self.metric), weights=sample_weight)
+        best = self._best_descent(data, progress)
+        self.cluster_centers_, self.labels_ = best.centres, best.labels
+        self.loss_history_ = reported_loss(np.array(best.losses), data)
+        self.inertia_, self.n_iter_ = float(self.loss_history_[-1]), len(best.losses)
+        self._remember_columns(X, data.width)
+        found = np.count_nonzero(np.bincount(best.labels))
+        if found < self.n_clusters:
+            cause = "max_iter ran out" if self.n_iter_ == self.max_iter else "too few rows differ"
+            message = f"Found {found} distinct clusters, not {self.n_clusters}: {cause}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
+        return self.fit(X, y, sample_weight).labels_
+
+    def fit_transform(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Each row's nearest centre. A tie goes to the lowest index."""
+        data, centres = self._with_centres(X)
+        return data.nearest(centres).indices[:, 0].astype(np.int32)
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The distance from each row to each centre."""
+        data, centres = self._with_centres(X)
+        return reported_distances(join(data.map(lambda b: all_distances(b.rows, centres))), data)
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Minus the loss on these rows, so that higher is better."""
+        data, centres = self._with_centres(X, sample_weight)
+        return -float(reported_loss(data.weigh(data.nearest(centres).squared[:, 0]).sum(), data))
+
+    def _with_centres(self, X: ArrayLike, weights: ArrayLike | None = None) -> tuple[Blocks, Rows]:
+        data = self._like_training(X, unit=is_cosine(self.metric), weights=weights)
+        return data, as_rows(self.cluster_centers_, data.rows.unit)
+
+    def _best_descent(self, data: Blocks, progress: Progress) -> Descent:
+        k = whole_number(self.n_clusters, "n_clusters")
+        count = np.count_nonzero(data.weights) if data.weights.size else data.count
+        if k > count:
+            which = "rows of weight above zero" if count < data.count else "rows"
+            raise InputError(
+                f"{k:,} clusters were asked for, but there are only {count:,} {which} "
+                f"(n_samples={count}). Ask for {count:,} or fewer."
+            )
+        whole_number(self.max_iter, "max_iter")
+        init = one_of(self.init, "init", ("k-means++", "random")) if isinstance(self.init, str) else None
+        if not isinstance(self.refine, bool | np.bool_) and self.refine != "auto":
+            raise InputError(f'refine is {self.refine!r}. Choose from True, False, "auto".')
+        refine = init == "k-means++" if self.refine == "auto" else bool(self.refine)
+        restarts = (10 if init == "random" else 1) if self.n_init == "auto" else self.n_init
+        seed = as_seed(self.random_state)
+        seeds = range(seed, seed + whole_number(restarts, "n_init"))
+        stop = stop_rule(one_of(self.stop, "stop", STOPS), non_negative(self.tol, "tol"), data)
+        runs = (
+            self._run(data, init, refine, stop, np.random.default_rng(seed), progress)
+            for seed in (seeds if init or refine else seeds[:1])
+        )
+        return min(runs, key=lambda run: run.loss)
+
+    def _run(
+        self,
+        data: Blocks,
+        init: str | None,
+        refine: bool,
+        stop: Stop,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Descent:
+        """Start and refine, on a sample if the data is large, and then descend on all of it."""
+        k = self.n_clusters
+        if init == "k-means++":
+            sample = stand_in(data, k, rng)
+            centres = kmeans_plus_plus(sample, k, rng, progress)
+        else:
+            centres = random_rows(data, k, rng) if init else self._given_centres(data)
+            sample = stand_in(data, k, rng) if refine else data
+        partition = Partition(sample if refine else data)
+        first = descend(partition, centres, self.max_iter, stop, progress)
+        if not refine:
+            return first
+        refined = breathe(partition, first, self.max_iter, stop, rng, progress)
+        if sample is not data:
+            partition = Partition(data)
+        elif refined is first:
+            return first
+        return descend(partition, refined.centres, self.max_iter, stop, progress)
+
+    def _given_centres(self, data: Blocks) -> np.ndarray:
+        centres = as_centres(self.init, data, "init").to_float64()
+        if len(centres) != self.n_clusters:
+            raise InputError(
+                f"init has {len(centres)} centres, but n_clusters is {self.n_clusters}. "
+                "Make them agree."
+            )
+        return centres

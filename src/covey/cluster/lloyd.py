@@ -1,0 +1,57 @@
+"""Lloyd's descent (1982): give each row to its nearest centre, move each centre to its mean.
+
+The loss after each iteration costs no pass of its own. Each step knows what it gained, and the
+history is added up backwards from the exact final loss, so nothing cancels.
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from covey.cluster.partition import Partition
+from covey.cluster.stops import Stop
+from covey.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Where a descent ended. `labels` and `squared` belong to the final `centres`."""
+
+    centres: np.ndarray
+    labels: np.ndarray
+    squared: np.ndarray
+    losses: list[float]
+
+    @property
+    def loss(self) -> float:
+        return self.losses[-1]
+
+
+def descend(
+    partition: Partition,
+    centres: np.ndarray,
+    max_iter: int,
+    stop: Stop,
+    progress: Progress = silent,
+    least_gain: float = 0.0,
+) -> Descent:
+    """Iterate until `stop` holds, no label changes, or an iteration gains under `least_gain`."""
+    partition.start(centres)
+    gains: list[float] = []
+    while len(gains) < max_iter:
+        progress("Iterating", len(gains), None)
+        before, centres = centres, partition.means()
+        moved = partition.assign(centres)
+        gains.append(max(0.0, partition.take_gain()))
+        full = not partition.has_empty()
+        if full and (gains[-1] < least_gain or stop(before, centres)):
+            break
+        if not moved and (full or np.array_equal(before, centres)):
+            # As in scikit-learn, the pass that finds no change counts as an iteration.
+            gains += [0.0] * (len(gains) < max_iter)
+            break
+    squared = partition.distances()
+    loss = float(partition.data.weigh(squared).sum())
+    losses = list(accumulate(reversed(gains[1:]), initial=loss))[::-1]
+    return Descent(centres, partition.labels, squared, losses)

@@ -1,0 +1,44 @@
+"""Where a descent starts: at random rows, or by greedy k-means++ (Arthur and Vassilvitskii 2007).
+
+k-means++ draws a few rows, each with a chance in proportion to its squared distance from the
+centres so far, and keeps the one that lowers the loss most.
+"""
+
+import math
+
+import numpy as np
+
+from covey.engine.blocks import Blocks
+from covey.engine.coverage import Coverage
+from covey.progress import Progress, silent
+
+
+def random_rows(data: Blocks, k: int, rng: np.random.Generator) -> np.ndarray:
+    order = rng.permutation(data.count)
+    if data.weights.size:
+        order = order[data.weights[order] > 0]
+    return data.rows.take(order[:k]).to_float64()
+
+
+def kmeans_plus_plus(
+    data: Blocks, k: int, rng: np.random.Generator, progress: Progress = silent
+) -> np.ndarray:
+    weights = data.weigh(np.ones(data.count))
+    trials = 2 + int(math.log(k))
+    coverage = Coverage(data.rows, weights, data.frame, trials)
+    drawn = draw_rows(weights, rng.random(1))
+    chosen = [coverage.add_best(drawn)]
+    while len(chosen) < k:
+        progress("Choosing a start", len(chosen), k)
+        drawn = coverage.draw(rng.random(trials))
+        if drawn.max() < 0:  # Every row is at a centre already.
+            chosen += [chosen[0]] * (k - len(chosen))
+        else:
+            chosen.append(coverage.add_best(drawn[drawn >= 0]))
+    return data.rows.take(np.array(chosen)).to_float64()
+
+
+def draw_rows(shares: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """The rows that lie these fractions of the way through the total of `shares`."""
+    running = np.cumsum(shares)
+    return np.minimum(running.searchsorted(fractions * running[-1], "right"), len(shares) - 1)

@@ -1,0 +1,85 @@
+"""The steps of k-means one at a time, on the same engine as `KMeans`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey.cluster.stops import largest_shift
+from covey.engine.blocks import Blocks
+from covey.engine.rows import Rows, as_rows
+from covey.engine.sums import GroupSums
+from covey.errors import InputError
+from covey.validation import as_blocks, as_labels, non_negative, one_of, whole_number
+
+
+def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.ndarray:
+    """The index of each row's nearest centre. A tie goes to the lowest index."""
+    data = as_blocks(X, unit=is_cosine(metric))
+    return data.nearest(as_centres(centres, data)).indices[:, 0].astype(np.int32)
+
+
+def update(
+    X: ArrayLike,
+    labels: ArrayLike,
+    n_clusters: int | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    metric: str = "euclidean",
+) -> np.ndarray:
+    """The mean of each cluster's rows. Every cluster needs at least one."""
+    data = as_blocks(X, unit=is_cosine(metric), weights=sample_weight)
+    most = data.count if n_clusters is None else whole_number(n_clusters, "n_clusters")
+    groups = as_labels(labels, data.count, most)
+    k = n_clusters or int(groups.max()) + 1
+    sums = GroupSums(k, data.width, data.splitters)
+    origin, none = as_rows(np.zeros((k, data.width)), data.rows.unit), np.full_like(groups, -1)
+    data.map(lambda b: sums.move(b.rows, b.weights, none[b.span], groups[b.span], origin))
+    if not sums.counts.all():
+        raise InputError(
+            f"Cluster {sums.counts.argmin()} has no rows, and so no mean. "
+            "Give it one, such as the row farthest from its centre, as KMeans does."
+        )
+    return sums.means(origin)
+
+
+def converged(before: ArrayLike, after: ArrayLike, threshold: float) -> bool:
+    """Whether every centre moved strictly less than `threshold`."""
+    old, new = (as_blocks(*pair).rows.to_float64() for pair in ((before, "before"), (after, "after")))
+    if old.shape != new.shape:
+        raise InputError(f"before has shape {old.shape} and after {new.shape}. Make them agree.")
+    return largest_shift(old, new) < non_negative(threshold, "threshold")
+
+
+def mean_squared_distance(
+    X: ArrayLike, centres: ArrayLike, labels: ArrayLike | None = None
+) -> float:
+    """The mean squared distance from each row to its label's centre, or else to its nearest."""
+    data = as_blocks(X)
+    points = as_centres(centres, data)
+    if labels is None:
+        return float(data.nearest(points).squared.mean())
+    return float(data.distances(points, as_labels(labels, data.count, len(points.values))).mean())
+
+
+def is_cosine(metric: str) -> bool:
+    return one_of(metric, "metric", ("euclidean", "cosine")) == "cosine"
+
+
+def as_centres(given: ArrayLike, data: Blocks, name: str = "centres") -> Rows:
+    centres = as_blocks(given, name)
+    if centres.width != data.width:
+        raise InputError(
+            f"{name} has {centres.width} columns, but X has {data.width}. Make them agree."
+        )
+    return as_rows(centres.rows.to_float64(), data.rows.unit)
+
+
+def reported_loss(squared: Any, data: Blocks) -> Any:
+    """Cosine distance is half the squared distance between unit rows."""
+    return squared / 2 if data.rows.unit else squared
+
+
+def reported_distances(squared: np.ndarray, data: Blocks) -> np.ndarray:
+    """Turn squared distances, in place, into those of the metric."""
+    return np.divide(squared, 2, out=squared) if data.rows.unit else np.sqrt(squared, out=squared)

@@ -1,0 +1,90 @@
+"""Data as the algorithms see it: blocks of rows to map over, and rows to take by number."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from covey.engine import screen, sums
+from covey.engine.extent import Extent
+from covey.engine.moments import Moments, moments, range_rows
+from covey.engine.nearest import Neighbours, nearest
+from covey.engine.rows import Rows, paired_distances
+
+T = TypeVar("T")
+
+# A pass over one block ends soon enough for Ctrl-C, and its row numbers fit 32 bits.
+BLOCK_VALUES = 2**27
+UNWEIGHTED = np.empty(0)
+
+
+class Block(NamedTuple):
+    """The rows `span` of the whole. `weights` is empty when all are 1."""
+
+    span: slice
+    rows: Rows
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Rows in memory, with their weights and the extent of their values."""
+
+    rows: Rows
+    extent: Extent
+    weights: np.ndarray
+
+    @property
+    def count(self) -> int:
+        return len(self.rows.values)
+
+    @property
+    def width(self) -> int:
+        return int(self.rows.values.shape[1])
+
+    def map(self, function: Callable[[Block], T]) -> list[T]:
+        return [function(block) for block in self._blocks]
+
+    def take(self, numbers: np.ndarray, weights: np.ndarray = UNWEIGHTED) -> "Blocks":
+        return Blocks(self.rows.take(numbers), self.extent, weights)
+
+    def weigh(self, values: np.ndarray) -> np.ndarray:
+        """One value for each row, times the row's weight."""
+        return values * self.weights if self.weights.size else values
+
+    def nearest(self, points: Rows, k: int = 1) -> Neighbours:
+        parts = self.map(lambda block: nearest(block.rows, points, k))
+        return Neighbours(*(join(list(column)) for column in zip(*parts, strict=True)))
+
+    def distances(self, points: Rows, labels: np.ndarray) -> np.ndarray:
+        """The squared distance from each row to the point that its label names."""
+        return join(self.map(lambda b: paired_distances(b.rows, points, labels[b.span])))
+
+    def moments(self, cross: bool = False) -> Moments:
+        merged = None
+        for block in self._blocks:
+            merged = moments(block.rows, cross, merged)
+        assert merged is not None
+        return merged
+
+    @cached_property
+    def frame(self) -> screen.Frame:
+        return screen.choose_frame(self.rows)
+
+    @cached_property
+    def splitters(self) -> np.ndarray:
+        return sums.limb_splitters(self.rows, self.extent, self.weights)
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        unit = range_rows(self.width)
+        size = max(1, BLOCK_VALUES // (unit * max(self.width, 8))) * unit
+        spans = [slice(start, start + size) for start in range(0, self.count, size)]
+        return [Block(span, self.rows.take(span), self.weights[span]) for span in spans]
+
+
+def join(parts: list[np.ndarray]) -> np.ndarray:
+    """The blocks' results, one after another."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,0 +1,144 @@
+"""Rows as kernels read them, and the exact float64 distance between two of them.
+
+Cosine distance is half the squared distance between unit vectors, so for that metric each row
+carries the reciprocal of its length, and is scaled as it is read. A row of zeros has the factor
+0, and counts as a unit vector at right angles to all others.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covey.engine.compiler import inline, kernel
+from covey.engine.threads import map_ranges
+from covey.engine.vectors import LANES, convert, load, load_first, prefetch, splat, total
+
+KERNEL_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
+
+
+class Rows(NamedTuple):
+    """A C-ordered matrix of one of `KERNEL_TYPES`. `factors` is empty unless rows are scaled."""
+
+    values: np.ndarray
+    factors: np.ndarray
+
+    @property
+    def unit(self) -> bool:
+        return self.factors.size > 0
+
+    @property
+    def cost(self) -> float:
+        """About how many nanoseconds it takes to fetch one row and do a little with it."""
+        return float(3 + 0.25 * self.values.shape[1])
+
+    def take(self, which: slice | np.ndarray) -> "Rows":
+        factors = self.factors[which] if self.unit else self.factors
+        return Rows(_frozen(self.values[which]), factors)
+
+    def to_float64(self) -> np.ndarray:
+        """A copy of the values that distances are measured between."""
+        values = self.values.astype(np.float64)
+        return values * self.factors[:, None] if self.unit else values
+
+
+_UNSCALED = np.empty(0)
+
+
+def as_rows(matrix: np.ndarray, unit: bool = False) -> Rows:
+    """Wrap a matrix for the kernels, copying it only if its type or layout is not one of theirs."""
+    if not (matrix.dtype in KERNEL_TYPES and matrix.flags.c_contiguous and matrix.flags.aligned):
+        matrix = np.array(matrix, _kernel_type(matrix.dtype), order="C")
+    rows = Rows(_frozen(matrix), _UNSCALED)
+    if not unit:
+        return rows
+    zero = as_rows(np.zeros((1, matrix.shape[1])))
+    lengths = np.sqrt(paired_distances(rows, zero, np.zeros(len(matrix), np.int32)))
+    return Rows(rows.values, np.divide(1, lengths, out=lengths, where=lengths > 0))
+
+
+def _kernel_type(dtype: np.dtype) -> np.dtype:
+    return next((kind for kind in KERNEL_TYPES if np.can_cast(dtype, kind)), KERNEL_TYPES[-1])
+
+
+def _frozen(matrix: np.ndarray) -> np.ndarray:
+    # Read-only and writable arrays are two types to Numba: with one, half as much is compiled.
+    view = matrix.view(np.ndarray)
+    view.setflags(write=False)
+    return view
+
+
+def paired_distances(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
+    """The squared distance from each row to the point that `ids` names for it."""
+    out = np.empty(len(ids))
+    map_ranges(lambda a, b: _paired(rows, points, ids, out, a, b), len(ids), rows.cost)
+    return out
+
+
+def all_distances(rows: Rows, points: Rows) -> np.ndarray:
+    """The squared distance from each row to each point."""
+    out = np.empty((len(rows.values), len(points.values)))
+    map_ranges(lambda a, b: _all(rows, points, out, a, b), len(out), rows.cost * out.shape[1] / 2)
+    return out
+
+
+@inline
+def factor(rows: Rows, i: int) -> Any:
+    return rows.factors[i] if rows.factors.size else 1.0
+
+
+@inline
+def read(rows: Rows, i: int, column: int) -> Any:
+    """16 values of row i in float64, with zeros past its end."""
+    left = rows.values.shape[1] - column
+    if left >= LANES:
+        values = convert(load(rows.values, (i, column)), np.float64)
+    else:
+        values = convert(load_first(rows.values, (i, column), left), np.float64)
+    return values * rows.factors[i] if rows.factors.size else values
+
+
+@inline
+def fetch(rows: Rows, i: int) -> None:
+    """Ask for row i from memory, ahead of its use."""
+    for column in range(0, rows.values.shape[1], LANES):
+        prefetch(rows.values, (i, column))
+
+
+@inline
+def squared_distance(rows: Rows, i: int, points: Rows, j: int) -> Any:
+    """The sum of squared differences. Its order is fixed, so its bits are too."""
+    scale, other = factor(rows, i), factor(points, j)
+    if scale == 0 or other == 0:
+        return 2.0
+    width = rows.values.shape[1]
+    whole = width & -LANES
+    result = 0.0
+    if whole:
+        sums = splat(0.0)
+        for column in range(0, whole, LANES):
+            x = convert(load(rows.values, (i, column)), np.float64)
+            y = convert(load(points.values, (j, column)), np.float64)
+            gap = x * scale - y * other if rows.factors.size else x - y
+            sums = sums + gap * gap
+        result = total(sums)
+    for column in range(whole, width):
+        step = rows.values[i, column] * scale - points.values[j, column] * other
+        result += step * step
+    return result
+
+
+@kernel
+def _paired(
+    rows: Rows, points: Rows, ids: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    for i in range(start, stop):
+        out[i] = squared_distance(rows, i, points, ids[i])
+
+
+@kernel
+def _all(rows: Rows, points: Rows, out: np.ndarray, start: int, stop: int) -> None:
+    count = out.shape[1]
+    for first in range(0, count, LANES):
+        for i in range(start, stop):
+            for j in range(first, min(first + LANES, count)):
+                out[i, j] = squared_distance(rows, i, points, j)

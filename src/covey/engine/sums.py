@@ -1,0 +1,179 @@
+"""The mean of each group of rows, kept exactly while rows come and go.
+
+A sum is held in fixed point, as a few float64 *limbs*. Each limb takes multiples of its own
+power of two, few enough that adding them never rounds, and the last reaches the lowest bit of
+the smallest value. So the sums have no drift and no order, and only rows that change group need
+be touched. Adding and subtracting 1.5 × 2^(s + 52) splits off the multiple of 2^s (Rump, Ogita
+and Oishi 2008). With weights, it is each rounded product that is summed exactly.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from covey.engine import vectors as v
+from covey.engine.compiler import inline, kernel
+from covey.engine.extent import Extent, extent
+from covey.engine.rows import Rows, fetch, read, squared_distance
+from covey.engine.threads import map_ranges
+from covey.engine.vectors import LANES
+
+_QUEUE = 1024
+# A window onto this puts a 1 in the lane after a row's last value.
+_ONE_HOT = np.eye(1, 2 * LANES, LANES)[0]
+
+
+def limb_splitters(rows: Rows, sizes: Extent, weights: np.ndarray) -> np.ndarray:
+    """The constants that split these rows' values, and their weights, into limbs."""
+    largest, smallest = sizes
+    precision = {1: 1, 4: 24, 8: 53}[rows.values.itemsize]
+    if rows.unit:
+        largest, smallest, precision = 2.0, smallest * extent(rows.factors).smallest, 53
+    largest, smallest = max(largest, 1.0), min(smallest, 1.0)
+    if weights.size:
+        heaviest, lightest = extent(weights)
+        largest, smallest, precision = largest * heaviest, smallest * lightest, 53
+    top = math.frexp(largest)[1]
+    bottom = math.frexp(max(smallest, 5e-324))[1] - precision
+    bits = 52 - len(rows.values).bit_length()
+    return np.array([math.ldexp(1.5, s + 52) for s in range(top - bits, bottom, -bits)])
+
+
+class GroupSums:
+    """Sums and total weights by group. The weight is summed as one more column."""
+
+    def __init__(self, groups: int, width: int, splitters: np.ndarray) -> None:
+        self._splitters = splitters
+        self._limbs = v.aligned((groups, len(splitters) + 1, (width // LANES + 1) * LANES), np.float64)
+        self._limbs.fill(0)
+        self._touched = np.zeros(groups, np.bool_)
+        self._gains = np.zeros(groups)
+        #: How many rows of positive weight each group has.
+        self.counts = np.zeros(groups, np.int64)
+
+    def move(
+        self, rows: Rows, weights: np.ndarray, old: np.ndarray, new: np.ndarray, points: Rows
+    ) -> int:
+        """Move rows from groups `old` (-1 for none) to `new`, update `old`, and count the moves."""
+        moved = (old != new).nonzero()[0]
+        state = self._splitters, self._limbs, self.counts, self._touched, self._gains
+        groups = len(self.counts)
+        if len(moved):
+            map_ranges(
+                lambda a, b: _move(rows, weights, moved, old, new, points, *state, np.empty(2 * _QUEUE, np.int64), a, b),
+                groups,
+                len(moved) * 3 * rows.cost / groups,
+                per_thread=1,
+            )
+            old[:] = new
+        return len(moved)
+
+    def means(self, points: Rows) -> np.ndarray:
+        """The means, at unit length for unit rows. A group with no mean keeps its point."""
+        out = points.values.copy()
+        state = self._limbs, self.counts, self._touched, self._gains
+        cost = 10 + 0.4 * self._limbs[0].size
+        map_ranges(lambda a, b: _means(points, *state, out, a, b), len(out), cost)
+        return out
+
+    def take_gain(self) -> float:
+        """How far moves and new means have lowered the loss since the last call."""
+        gain = math.fsum(self._gains.tolist())
+        self._gains.fill(0)
+        return gain
+
+
+@kernel
+def _move(
+    rows: Rows,
+    weights: np.ndarray,
+    moved: np.ndarray,
+    old: np.ndarray,
+    new: np.ndarray,
+    points: Rows,
+    splitters: np.ndarray,
+    limbs: np.ndarray,
+    counts: np.ndarray,
+    touched: np.ndarray,
+    gains: np.ndarray,
+    queue: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Apply the moves to groups `start` to `stop`, so that threads share no sum."""
+    width, last = rows.values.shape[1], len(splitters)
+    lead = 1 + 256 // (width + 8)
+    for first in range(0, len(moved), _QUEUE):
+        count = 0
+        for i in moved[first : first + _QUEUE]:
+            queue[count] = 2 * i
+            count += (start <= old[i]) & (old[i] < stop)
+            queue[count] = 2 * i + 1
+            count += (start <= new[i]) & (new[i] < stop)
+        for place in range(count):
+            fetch(rows, queue[min(place + lead, count - 1)] >> 1)
+            i, joins = queue[place] >> 1, queue[place] & 1
+            group, sign = old[i] + joins * (new[i] - old[i]), 2 * joins - 1
+            weight = sign * (weights[i] if weights.size else 1.0)
+            counts[group] += sign * (weight != 0)
+            touched[group] = True
+            if old[i] >= 0:
+                gains[group] -= weight * squared_distance(rows, i, points, group)
+            for column in range(0, width + 1, LANES):
+                one = v.load(_ONE_HOT, LANES - min(width - column, LANES))
+                rest = (read(rows, i, column) + one) * weight
+                for limb in range(last + 1):
+                    part = (rest + splitters[limb]) - splitters[limb] if limb < last else rest
+                    rest = rest - part
+                    at = group, limb, column
+                    v.store(limbs, at, v.load(limbs, at) + part)
+
+
+@kernel
+def _means(
+    points: Rows,
+    limbs: np.ndarray,
+    counts: np.ndarray,
+    touched: np.ndarray,
+    gains: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    width = out.shape[1]
+    for group in range(start, stop):
+        if not (touched[group] and counts[group]):
+            continue
+        touched[group] = False
+        weight = v.lane(_join(limbs, group, width & -LANES)[0], width % LANES)
+        shifts = lengths = v.splat(0.0)
+        for column in range(0, width, LANES):
+            high, low = _join(limbs, group, column)
+            mean = high / weight
+            # One step of correction makes the mean of equal rows that very row.
+            mean = mean + (v.fused_multiply_add(mean, -weight, high) + low) / weight
+            v.store_first(out, (group, column), mean, width - column)
+            mean = v.load_first(out, (group, column), width - column)
+            shift = mean - read(points, group, column)
+            shifts, lengths = shifts + shift * shift, lengths + mean * mean
+        gain = v.total(shifts)
+        if points.factors.size:
+            length = np.sqrt(v.total(lengths))
+            for column in range(width):
+                unit = out[group, column] / length
+                out[group, column] = unit if length else points.values[group, column]
+            gain -= (1 - length) ** 2
+        gains[group] += weight * gain
+
+
+@inline
+def _join(limbs: np.ndarray, group: int, column: int) -> Any:
+    """16 sums as a float64 and what it misses, by Knuth's two-sum."""
+    high = low = v.splat(0.0)
+    for limb in range(limbs.shape[1]):
+        part = v.load(limbs, (group, limb, column))
+        both = high + part
+        virtual = both - high
+        high, low = both, low + ((high - (both - virtual)) + (part - virtual))
+    return high + low, low - ((high + low) - high)

@@ -1,0 +1,13 @@
+"""What Covey raises and warns of. Each message names the cause and the way out."""
+
+
+class InputError(ValueError):
+    """The data, a file or a setting cannot be used as it is."""
+
+
+class NotFittedError(InputError, AttributeError):
+    """An estimator was used before `fit`."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit ended with less than was asked of it."""
