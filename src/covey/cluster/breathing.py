@@ -3,7 +3,7 @@
 A breath adds centres to the clusters with the most loss, descends, removes as many of the least
 useful centres, and descends again. A centre's use is what the loss would rise by if its rows
 went to their second-nearest. A breath that gains too little makes the next one shallower, and
-breathing ends at depth 0 or when the iterations allowed are spent.
+breathing ends at depth 0 or when such breaths have used up its patience.
 """
 
 import numpy as np
@@ -17,10 +17,16 @@ from covey.engine.nearest import nearest
 from covey.engine.rows import as_rows
 from covey.progress import Progress
 
-# Set on the clustering sets and MNIST by bench/kmeans.py. Shares are of one cluster's mean loss.
+# Set with bench/kmeans.py, on the ten clustering sets and MNIST.
 DEPTH = 5
-WORTH_A_BREATH = 0.02
+# Gains that are worth going on for, as shares of one cluster's mean loss. Moving a misplaced
+# centre gains a half or more, and shuffling the cells of a smooth cloud about a tenth.
+WORTH_A_BREATH = 0.2
 WORTH_AN_ITERATION = 0.001
+# Poor breaths may take half the first descent's iterations, or read this many values if that is
+# more. Beside its iterations, a breath costs about `OVERHEAD` more.
+CHEAP_VALUES = 2e8
+OVERHEAD = 15
 NUDGE = 0.01
 
 
@@ -35,8 +41,9 @@ def breathe(
     """The best descent found, which is `best` itself if no breath improved on it."""
     data, k = partition.data, len(best.centres)
     depth = min(max(DEPTH, k // 20), k // 2, data.count - k)
+    patience = max(len(best.losses) / 2, CHEAP_VALUES / (data.count * max(data.width, 16)))
     current, breaths = best, 0
-    while depth > 0 and best.loss > 0:
+    while depth > 0 and patience > 0 and best.loss > 0:
         progress("Refining", breaths, None)
         mean_loss = best.loss / k
         settings = {"max_iter": max_iter, "stop": stop, "least_gain": WORTH_AN_ITERATION * mean_loss}
@@ -44,6 +51,7 @@ def breathe(
         current = descend(partition, _breathe_out(data, full.centres, k), **settings)
         if best.loss - current.loss < WORTH_A_BREATH * mean_loss:
             depth = depth - 1 if depth <= DEPTH else depth // 2
+            patience -= len(full.losses) + len(current.losses) + OVERHEAD
         if current.loss < best.loss * (1 - 1e-9):
             best = current
         breaths += 1

@@ -170,8 +170,8 @@ class KMeans(Estimator):
         refined = breathe(partition, first, self.max_iter, stop, rng, progress)
         if sample is not data:
             partition = Partition(data)
-        elif refined is first:
-            return first
+        elif not refined.cut_short:
+            return refined
         return descend(partition, refined.centres, self.max_iter, stop, progress)
 
     def _given_centres(self, data: Blocks) -> np.ndarray:

@@ -16,12 +16,16 @@ from covey.progress import Progress, silent
 
 @dataclass(frozen=True)
 class Descent:
-    """Where a descent ended. `labels` and `squared` belong to the final `centres`."""
+    """Where a descent ended. `labels` and `squared` belong to the final `centres`.
+
+    It was `cut_short` if it ended only because an iteration gained too little.
+    """
 
     centres: np.ndarray
     labels: np.ndarray
     squared: np.ndarray
     losses: list[float]
+    cut_short: bool
 
     @property
     def loss(self) -> float:
@@ -39,19 +43,21 @@ def descend(
     """Iterate until `stop` holds, no label changes, or an iteration gains under `least_gain`."""
     partition.start(centres)
     gains: list[float] = []
-    while len(gains) < max_iter:
+    cut_short = False
+    while len(gains) < max_iter and not cut_short:
         progress("Iterating", len(gains), None)
         before, centres = centres, partition.means()
         moved = partition.assign(centres)
         gains.append(max(0.0, partition.take_gain()))
         full = not partition.has_empty()
-        if full and (gains[-1] < least_gain or stop(before, centres)):
+        if full and stop(before, centres):
             break
         if not moved and (full or np.array_equal(before, centres)):
             # As in scikit-learn, the pass that finds no change counts as an iteration.
             gains += [0.0] * (len(gains) < max_iter)
             break
+        cut_short = full and gains[-1] < least_gain
     squared = partition.distances()
     loss = float(partition.data.weigh(squared).sum())
     losses = list(accumulate(reversed(gains[1:]), initial=loss))[::-1]
-    return Descent(centres, partition.labels, squared, losses)
+    return Descent(centres, partition.labels, squared, losses, cut_short)

@@ -42,7 +42,7 @@ class Partition:
         return self._sums.means(self.centres)
 
     def has_empty(self) -> bool:
-        return np.count_nonzero(self._sums.counts) < len(self._sums.counts)
+        return 0 in self._sums.counts.tolist()
 
     def take_gain(self) -> float:
         """How far the loss has fallen since the last call."""

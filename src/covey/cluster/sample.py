@@ -12,17 +12,19 @@ from covey.cluster.starts import draw_rows, kmeans_plus_plus
 from covey.engine.blocks import Blocks
 from covey.engine.rows import as_rows
 
+# With these, 1M × 8 still ends below scikit-learn's loss (bench/kmeans.py).
 LEAST_ROWS = 2**16
+LEAST_VALUES = 2**22
 ROWS_PER_CLUSTER = 256
 
 
-def stand_in(data: Blocks, k: int, rng: np.random.Generator) -> Blocks:
-    """The sample, or `data` itself where a sample would not be much smaller."""
-    size = max(LEAST_ROWS, ROWS_PER_CLUSTER * k)
+def stand_in(data: Blocks, k: int, rng: np.random.Generator, size: int = 0) -> Blocks:
+    """About `size` rows, or `data` itself where a sample would not be much smaller."""
+    size = size or max(LEAST_ROWS, LEAST_VALUES // max(data.width, 16), ROWS_PER_CLUSTER * k)
     if data.count <= 2 * size:
         return data
     weights = data.weigh(np.ones(data.count))
-    few = data.take(draw_rows(weights, np.sort(rng.random(size // 16))))
+    few = data.take(draw_rows(weights, np.sort(rng.random(max(size // 16, 16 * k)))))
     found = data.nearest(as_rows(kmeans_plus_plus(few, k, rng), data.rows.unit))
     labels, losses = found.indices[:, 0], weights * found.squared[:, 0]
     masses = np.bincount(labels, weights)

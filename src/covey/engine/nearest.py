@@ -11,7 +11,7 @@ import numpy as np
 from covey.engine import screen
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
-from covey.engine.rows import Rows, squared_distance
+from covey.engine.rows import Rows, all_distances, squared_distance
 from covey.engine.screen import Frame, Panels, Points
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
@@ -21,6 +21,9 @@ _BATCH_VALUES = 2**18
 _STRETCH = 256
 # Up to this k, the first stretch's upper bounds are ranked to spare checks.
 _MOST_RANKED = 64
+# Measuring every pair takes less time than packing, below this many nanoseconds
+# (bench/thresholds.py).
+WORTH_SCREENING = 20_000
 
 
 class Neighbours(NamedTuple):
@@ -30,8 +33,16 @@ class Neighbours(NamedTuple):
     squared: np.ndarray
 
 
+def worth_screening(queries: Rows, points: Rows) -> bool:
+    return len(queries.values) * len(points.values) * queries.cost >= WORTH_SCREENING
+
+
 def nearest(queries: Rows, points: Rows, k: int = 1) -> Neighbours:
     """Find each query's k nearest points. Rows made with `unit=True` give the cosine order."""
+    if not worth_screening(queries, points):
+        squared = all_distances(queries, points)
+        order = squared.argsort(axis=1, kind="stable")[:, :k]
+        return Neighbours(order, squared[np.arange(len(order))[:, None], order])
     count, width = queries.values.shape
     frame = screen.choose_frame(points)
     packed = {frame.quantised: screen.pack_points(points, frame)}

@@ -71,7 +71,8 @@ class Points(NamedTuple):
 def choose_frame(rows: Rows) -> Frame:
     """Centre on a sample's mean, without its far outliers, and bring its values near 1."""
     count, width = rows.values.shape
-    sample = rows.take(slice(None, None, -(-count // _FRAME_SAMPLE))).to_float64()
+    size = min(_FRAME_SAMPLE, 16 + count // 16)
+    sample = rows.take(slice(None, None, -(-count // size))).to_float64()
     spread = np.abs(sample - sample.sum(axis=0) / len(sample)).max(axis=1)
     sample = sample[spread <= 3 * np.sort(spread)[len(spread) // 2]]
     origin = np.zeros(-(-width // LANES) * LANES)

@@ -21,7 +21,8 @@ import numpy as np
 from covey.engine import screen
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
-from covey.engine.rows import Rows, fetch, paired_distances, squared_distance
+from covey.engine.nearest import worth_screening
+from covey.engine.rows import Rows, all_distances, fetch, paired_distances, squared_distance
 from covey.engine.screen import Frame, Panels, Points
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
@@ -40,10 +41,15 @@ class Tracker:
         self._rows = rows
         self.labels = np.zeros(len(rows.values), np.int32)
         self._points: Rows | None = None
-        self._pack(frame)
+        self._frame, self._packed = frame, False
 
     def follow(self, points: Rows) -> None:
         """Bring `labels` up to date. `points` must not be changed afterwards."""
+        if not self._packed:
+            if not worth_screening(self._rows, points):
+                self.labels[:] = all_distances(self._rows, points).argmin(axis=1)
+                return
+            self._pack(self._frame)
         count = len(points.values)
         if self._points is None or count != len(self._points.values):
             self._start(count)
@@ -57,7 +63,7 @@ class Tracker:
             self._pack(self._frame._replace(quantised=False))
 
     def _pack(self, frame: Frame) -> None:
-        self._frame, self._points = frame, None
+        self._frame, self._points, self._packed = frame, None, True
         self._panels = screen.pack_panels(self._rows, frame, np.arange(len(self.labels)))
         self._lane_labels = self.labels[self._panels.ids]
         self._screening, self._sorts = 0.0, 0

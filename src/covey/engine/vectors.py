@@ -6,6 +6,8 @@ operators, and a scalar operand stands for 16 copies of itself. Nothing is reord
 unless `multiply_add` asks for it, so a sum written with these has the same bits on every host.
 """
 
+import ctypes
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -41,11 +43,9 @@ def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
-    size = np.dtype(dtype).itemsize
-    for extent in shape:
-        size *= extent
-    buffer = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % _CACHE_LINE)
+    buffer = np.empty(math.prod(shape) + _CACHE_LINE, dtype)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))
+    return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
 
 
 def call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
