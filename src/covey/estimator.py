@@ -83,3 +83,8 @@ class Estimator:
                 f"{self.n_features_in_} features as input. Give it the columns that fit had."
             )
         return data
+
+
+def float_type(X: Any) -> type[np.floating[Any]]:
+    """What transformed rows are given in: float32 for float32, and otherwise float64."""
+    return np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64

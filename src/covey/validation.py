@@ -11,11 +11,7 @@ from covey.engine.blocks import UNWEIGHTED, Blocks
 from covey.engine.extent import extent
 from covey.engine.rows import as_rows
 from covey.errors import InputError
-
-# Squares of such values, weighted and summed over any data that exists, stay finite.
-LARGEST_VALUE = 1e130
-LARGEST_WEIGHT = 1e25
-MOST_COLUMNS = 2**22
+from covey.limits import LARGEST_VALUE, LARGEST_WEIGHT, MOST_COLUMNS
 
 
 def as_numbers(given: Any, name: str) -> np.ndarray:
@@ -29,7 +25,9 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
     except ValueError as error:
         raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
     if array.dtype.kind == "c":
-        raise InputError(f"Complex data not supported: pass the real and imaginary parts of {name}.")
+        raise InputError(
+            f"Complex data not supported: pass the real and imaginary parts of {name}."
+        )
     if array.dtype.kind in "biuf":
         return array
     if array.dtype.kind == "O" and not any(isinstance(cell, str | bytes) for cell in array.flat):

@@ -46,7 +46,11 @@ def breathe(
     while depth > 0 and patience > 0 and best.loss > 0:
         progress("Refining", breaths, None)
         mean_loss = best.loss / k
-        settings = {"max_iter": max_iter, "stop": stop, "least_gain": WORTH_AN_ITERATION * mean_loss}
+        settings = {
+            "max_iter": max_iter,
+            "stop": stop,
+            "least_gain": WORTH_AN_ITERATION * mean_loss,
+        }
         full = descend(partition, _breathe_in(data, current, depth, rng), **settings)
         current = descend(partition, _breathe_out(data, full.centres, k), **settings)
         if best.loss - current.loss < WORTH_A_BREATH * mean_loss:

@@ -6,7 +6,7 @@ best silhouette, a larger one wins if it has the highest variance ratio (Calińs
 1974), (T - W) / (k - 1) over W / (n - k), for the loss W and the loss T of one cluster.
 
 Any cloud can be cut into cells with a fair silhouette. The groups count as clear only if they
-beat smooth clouds of the same size and covariance, and the rows thin out between two of them.
+beat smooth clouds of the same size and covariance, and the rows thin out around one of them.
 """
 
 import math
@@ -56,7 +56,9 @@ class KChoice:
             f"k from {self.ks[0]} to {self.ks[-1]} tried"
         )
         if not self.clear:
-            return f"The data shows no clear groups. k = {self.best} cuts it most neatly ({evidence})."
+            return (
+                f"The data shows no clear groups. k = {self.best} cuts it most neatly ({evidence})."
+            )
         at_end = self.best == self.ks[-1] and self.losses[-1] > 0
         edge = " A larger k may fit better still." if at_end else ""
         return f"The data shows {self.best} groups ({evidence}).{edge}"
@@ -75,7 +77,10 @@ def choose_k(
     if data.count < 3:
         raise InputError(f"Choosing k takes 3 rows or more, and there are {data.count}. Give k.")
     rng = np.random.default_rng(seed)
-    most = min(data.count - 1, whole_number(k_max, "k_max", 2) if k_max is not None else max(10, math.isqrt(data.count)))
+    most = min(
+        data.count - 1,
+        whole_number(k_max, "k_max", 2) if k_max is not None else max(10, math.isqrt(data.count)),
+    )
     last = most if k_max else min(most, 60 if data.width <= 16 else 20)
     sample = stand_in(data, last, rng, size=max(FITTED_ROWS, 40 * last))
     rows = sample.rows.to_float64() if data.rows.unit else sample.rows.values
@@ -135,15 +140,21 @@ def _baseline(rows: np.ndarray, k: int, rng: np.random.Generator) -> float:
 
 
 def _has_valley(rows: np.ndarray, model: KMeans) -> bool:
-    """Whether, on the line between two centres, clearly fewer rows lie midway than at either."""
+    """Whether some cluster is parted by thin ground from each of its two nearest neighbours."""
     labels, centres = model.predict(rows), model.cluster_centers_
-    for one, gaps in enumerate(model.transform(centres)):
-        for other in np.argsort(gaps)[1:3]:
-            if gaps[other] > 0:
-                pair = rows[(labels == one) | (labels == other)]
-                along = (pair - centres[one]) @ (centres[other] - centres[one]) / gaps[other] ** 2
-                first, *middle, second = (np.sum(abs(along - at) < 1 / 6) for at in (0, 1 / 3, 1 / 2, 2 / 3, 1))
-                peak, valley = min(first, second), min(middle)
-                if valley < 0.6 * peak and peak - valley >= 2 * math.sqrt(peak + valley):
-                    return True
-    return False
+    return any(
+        all(
+            _thins_out(rows[(labels == one) | (labels == other)], centres[one], centres[other])
+            for other in np.argsort(gaps)[1:3]
+        )
+        for one, gaps in enumerate(model.transform(centres))
+    )
+
+
+def _thins_out(rows: np.ndarray, start: np.ndarray, end: np.ndarray) -> bool:
+    """Whether, along a line, clearly fewer rows lie somewhere midway than at either end."""
+    along = (rows - start) @ (end - start) / (np.square(end - start).sum() or 1)
+    places = 0, 1 / 3, 1 / 2, 2 / 3, 1
+    first, *middle, last = (np.count_nonzero(abs(along - place) < 1 / 6) for place in places)
+    peak, valley = min(first, last), min(middle)
+    return bool(valley < 0.6 * peak and peak - valley >= 2 * math.sqrt(peak + valley))

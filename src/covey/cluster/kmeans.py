@@ -14,7 +14,7 @@ from covey.cluster.starts import kmeans_plus_plus, random_rows
 from covey.cluster.steps import as_centres, is_cosine, reported_distances, reported_loss
 from covey.cluster.stops import STOPS, Stop, stop_rule
 from covey.engine.blocks import Blocks, join
-from covey.engine.rows import Rows, all_distances, as_rows
+from covey.engine.rows import Rows, all_distances
 from covey.errors import ConvergenceWarning, InputError
 from covey.estimator import Estimator
 from covey.progress import Progress, silent
@@ -120,7 +120,7 @@ class KMeans(Estimator):
 
     def _with_centres(self, X: ArrayLike, weights: ArrayLike | None = None) -> tuple[Blocks, Rows]:
         data = self._like_training(X, unit=is_cosine(self.metric), weights=weights)
-        return data, as_rows(self.cluster_centers_, data.rows.unit)
+        return data, as_centres(self.cluster_centers_, data, "cluster_centers_")
 
     def _best_descent(self, data: Blocks, progress: Progress) -> Descent:
         k = whole_number(self.n_clusters, "n_clusters")
@@ -132,7 +132,11 @@ class KMeans(Estimator):
                 f"(n_samples={count}). Ask for {count:,} or fewer."
             )
         whole_number(self.max_iter, "max_iter")
-        init = one_of(self.init, "init", ("k-means++", "random")) if isinstance(self.init, str) else None
+        init = (
+            one_of(self.init, "init", ("k-means++", "random"))
+            if isinstance(self.init, str)
+            else None
+        )
         if not isinstance(self.refine, bool | np.bool_) and self.refine != "auto":
             raise InputError(f'refine is {self.refine!r}. Choose from True, False, "auto".')
         refine = init == "k-means++" if self.refine == "auto" else bool(self.refine)

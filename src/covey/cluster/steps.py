@@ -45,7 +45,9 @@ def update(
 
 def converged(before: ArrayLike, after: ArrayLike, threshold: float) -> bool:
     """Whether every centre moved strictly less than `threshold`."""
-    old, new = (as_blocks(*pair).rows.to_float64() for pair in ((before, "before"), (after, "after")))
+    old, new = (
+        as_blocks(*pair).rows.to_float64() for pair in ((before, "before"), (after, "after"))
+    )
     if old.shape != new.shape:
         raise InputError(f"before has shape {old.shape} and after {new.shape}. Make them agree.")
     return largest_shift(old, new) < non_negative(threshold, "threshold")

@@ -10,7 +10,7 @@ import numpy as np
 from covey.engine import screen
 from covey.engine import vectors as v
 from covey.engine.compiler import kernel
-from covey.engine.rows import Rows, as_rows, paired_distances, squared_distance
+from covey.engine.rows import Rows, as_rows, squared_distance
 from covey.engine.screen import Frame, Panels, Points
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
@@ -50,7 +50,9 @@ class Coverage:
         screening = _GROUP_PANELS * screen.pair_cost(self._frame)
         map_ranges(weigh, len(gains), len(trials) * (checking + screening))
         best = int(gains.sum(axis=0).argmax())
-        map_ranges(lambda a, b: _add(*sides, best, *state, self._losses, a, b), len(gains), checking + 200)
+        map_ranges(
+            lambda a, b: _add(*sides, best, *state, self._losses, a, b), len(gains), checking + 200
+        )
         return int(trials[best])
 
     def draw(self, fractions: np.ndarray) -> np.ndarray:
@@ -116,13 +118,19 @@ def _add(
                 squared[i] = min(squared[i], squared_distance(rows, i, points, trial))
                 limits[p, lane] = screen.as_bound(frame, squared[i])
             left = min(LANES, len(weights) - p * LANES)
-            loss = loss + v.load_first(squared, p * LANES, left) * v.load_first(weights, p * LANES, left)
+            loss = loss + v.load_first(squared, p * LANES, left) * v.load_first(
+                weights, p * LANES, left
+            )
         losses[group] = v.total(loss)
 
 
 @kernel
 def _draw(
-    weights: np.ndarray, squared: np.ndarray, losses: np.ndarray, fractions: np.ndarray, out: np.ndarray
+    weights: np.ndarray,
+    squared: np.ndarray,
+    losses: np.ndarray,
+    fractions: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     whole = 0.0
     for loss in losses:

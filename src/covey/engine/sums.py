@@ -45,7 +45,9 @@ class GroupSums:
 
     def __init__(self, groups: int, width: int, splitters: np.ndarray) -> None:
         self._splitters = splitters
-        self._limbs = v.aligned((groups, len(splitters) + 1, (width // LANES + 1) * LANES), np.float64)
+        self._limbs = v.aligned(
+            (groups, len(splitters) + 1, (width // LANES + 1) * LANES), np.float64
+        )
         self._limbs.fill(0)
         self._touched = np.zeros(groups, np.bool_)
         self._gains = np.zeros(groups)
@@ -61,7 +63,18 @@ class GroupSums:
         groups = len(self.counts)
         if len(moved):
             map_ranges(
-                lambda a, b: _move(rows, weights, moved, old, new, points, *state, np.empty(2 * _QUEUE, np.int64), a, b),
+                lambda a, b: _move(
+                    rows,
+                    weights,
+                    moved,
+                    old,
+                    new,
+                    points,
+                    *state,
+                    np.empty(2 * _QUEUE, np.int64),
+                    a,
+                    b,
+                ),
                 groups,
                 len(moved) * 3 * rows.cost / groups,
                 per_thread=1,

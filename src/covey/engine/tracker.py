@@ -148,7 +148,9 @@ def _sweep(
             winners = v.where(lower < best, j, winners)
             second = v.minimum(v.maximum(lower, best), second)
             best = v.minimum(lower, best)
-            upper = v.minimum(screen.upper_bounds(frame, panels, p, packed, np.uint32(j), lower), upper)
+            upper = v.minimum(
+                screen.upper_bounds(frame, panels, p, packed, np.uint32(j), lower), upper
+            )
         v.store(lane_labels, p, winners)
         if slack.size:
             pair = v.convert(winners, np.float64) * len(moves) + v.convert(runners, np.float64)

@@ -202,7 +202,7 @@ def lane(_: Any, vector: Any, place: Any) -> Any:
 @instruction
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """The same numbers in another type, such as `np.float64`. Integers may only get narrower."""
-    source, target = vector.dtype, dtype.instance_type
+    source, target = vector.dtype, dtype.dtype
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if source == target:

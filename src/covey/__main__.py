@@ -1,0 +1,5 @@
+"""`python -m covey`."""
+
+from covey.cli.app import main
+
+main()

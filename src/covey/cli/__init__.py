@@ -1,0 +1,1 @@
+"""The command. Each module parses its options, calls a job and prints."""

@@ -1,0 +1,66 @@
+"""The `covey` command: its subcommands, its exit statuses, and Ctrl-C."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import covey
+from covey.cli.cluster import cluster
+from covey.cli.demo import demo
+from covey.cli.describe import describe
+from covey.cli.options import with_groups
+from covey.cli.predict import predict
+from covey.cli.terminal import say
+from covey.errors import InputError
+from covey.interrupts import tidy_up
+
+app = typer.Typer(
+    help="Find the structure in data. Try: covey demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in cluster, describe, predict, demo:
+    app.command()(with_groups(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"covey {covey.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Options that come before a subcommand."""
+
+
+def _stop(number: int, frame: object) -> None:
+    tidy_up()
+    os.write(2, b"Stopped.\n")
+    os._exit(128 + number)
+
+
+def main() -> None:
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, _stop)
+    if threads := os.environ.get("COVEY_THREADS", "").lstrip("0"):
+        for library in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS") * threads.isdecimal():
+            os.environ.setdefault(library, threads)
+    try:
+        app(prog_name="covey")
+    except InputError as error:
+        say(f"Error: {error}", sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        say("Error: this needs more memory than is free. Use fewer rows or columns.", sys.stderr)
+        sys.exit(2)

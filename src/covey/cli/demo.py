@@ -1,0 +1,29 @@
+"""`covey demo`."""
+
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from covey.cli.cluster import FILES, cluster
+from covey.cli.options import Choosing, Output, Parsing, Preparing, Seed
+from covey.cli.terminal import say
+
+TABLE = "customers.csv"
+
+
+def demo(*, seed: Seed = 0, output: Output) -> None:
+    """Make up a table of customers, and cluster it.
+
+    Example: covey demo
+    """
+    from covey.files.results import check_destination, csv_writer, write_results
+    from covey.jobs.demo import demo_table
+
+    names = (Path("covey-demo" if n == 1 else f"covey-demo-{n}") for n in count(1))
+    folder = output.folder or next(name for name in names if not name.exists())
+    check_destination(folder, [TABLE, *FILES], [], output.force)
+    write_results(folder, {TABLE: csv_writer(demo_table(seed=seed))}, force=output.force)
+    if not output.json:
+        say(f"Made up a table. Running: covey cluster {folder / TABLE} -k auto -o {folder}")
+    groups = {"preparing": Preparing(), "choosing": Choosing(), "parsing": Parsing()}
+    cluster(folder / TABLE, seed=seed, output=replace(output, folder=folder), **groups)  # type: ignore[arg-type]

@@ -1,0 +1,27 @@
+"""Shifting and scaling columns, in float64 whatever the types that go in and come out."""
+
+import numpy as np
+
+from covey.engine import vectors as v
+from covey.engine.compiler import kernel
+from covey.engine.rows import Rows, read
+from covey.engine.threads import map_ranges
+from covey.engine.vectors import LANES
+
+
+def rescale(rows: Rows, centre: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
+    """Set the C-ordered `out` to `(rows - centre) * factor`."""
+    terms = np.zeros((2, len(centre) + LANES))
+    terms[:, : len(centre)] = centre, factor
+    map_ranges(lambda a, b: _rescale(rows, terms, out, a, b), len(out), 2 * rows.cost)
+
+
+@kernel
+def _rescale(rows: Rows, terms: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    width = out.shape[1]
+    for i in range(start, stop):
+        for column in range(0, width, LANES):
+            moved = (read(rows, i, column) - v.load(terms, (0, column))) * v.load(
+                terms, (1, column)
+            )
+            v.store_first(out, (i, column), v.convert(moved, out.dtype), width - column)

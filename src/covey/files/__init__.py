@@ -1,0 +1,1 @@
+"""Data in; results and models out."""

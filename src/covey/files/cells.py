@@ -1,0 +1,180 @@
+"""Which of a table's columns are numbers, and what numbers they are."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from covey.errors import InputError
+from covey.files.spelling import CODE, FORMULA, MISSING, NUMBER, UNIT, is_number, quoted
+from covey.files.table import Table
+
+# With this share of numbers, a column's other cells are mistakes. With the lower one, they may be.
+MOSTLY_NUMBERS = 0.75
+PARTLY_NUMBERS = 0.25
+_SAMPLED = 500
+_TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
+
+
+@dataclass(frozen=True)
+class Typed:
+    """`frame` has numbers where a column is nothing else. The rest is text, as the file had it.
+
+    `faults` says, for a column that is mostly numbers, why it cannot be used. `doubts` names
+    the first word in a column that is partly numbers. `codes` hold numbers such as 007.
+    """
+
+    frame: pl.DataFrame
+    faults: dict[str, str]
+    doubts: dict[str, str]
+    codes: dict[str, pl.Series]
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """A column of text that may be numbers: bare, with nulls for missing, and what each mark fits."""
+
+    bare: pl.Series
+    fits: dict[str, pl.Series]
+
+    def needs(self, mark: str) -> bool:
+        other = self.fits["," if mark == "." else "."]
+        return bool((self.fits[mark] & ~other).any())
+
+
+def missing_cells(column: pl.Series) -> pl.Series:
+    """Which cells of a column of numbers or of text are missing."""
+    if column.dtype != pl.String:
+        return column.is_null()
+    kinds = column.unique()
+    return column.is_null() | column.is_in(
+        kinds.filter(kinds.str.strip_chars().str.contains(MISSING)).implode()
+    )
+
+
+def type_columns(table: Table, decimal: str | None) -> Typed:
+    if decimal not in (None, ".", ","):
+        raise InputError(f'--decimal is "{decimal}". Give "." or ",".')
+    columns = {column.name: column for column in _without_total(table)}
+    undecided: dict[str, _Cells] = {}
+    for name, column in columns.items():
+        if column.dtype.is_float():
+            columns[name] = column.fill_nan(None) if column.is_nan().any() else column
+        elif column.dtype == pl.String:
+            if _is_words(column):
+                columns[name] = _unguarded(column)
+            elif (plain := _plain_numbers(column, decimal)) is not None:
+                columns[name] = plain
+            else:
+                undecided[name] = _examine(column)
+
+    typed = Typed(pl.DataFrame(), {}, {}, {})
+    marks = {
+        mark
+        for mark in NUMBER
+        for cells in undecided.values()
+        if cells.needs(mark) and _share(cells) > 0.5
+    }
+    marks |= {"."} if any(column.dtype.is_float() for column in columns.values()) else set()
+    for name, cells in undecided.items():
+        columns[name] = _settle(table, columns[name], cells, decimal, marks, typed)
+    empty = {name for name in table.unnamed if missing_cells(columns[name]).all()}
+    frame = pl.DataFrame([column for name, column in columns.items() if name not in empty])
+    return Typed(frame, typed.faults, typed.doubts, typed.codes)
+
+
+def _without_total(table: Table) -> pl.DataFrame:
+    frame = table.frame
+    label = next((cell for cell in frame.row(-1) if cell not in (None, "")), None)
+    if isinstance(label, str) and re.fullmatch(_TOTAL, label.strip()) and frame.height > 2:
+        column = frame[:, frame.row(-1).index(label)]
+        if (column == label).sum() == 1 and frame.width > 1:
+            table.notes.append(f"Left out the last row, {quoted(label)}: it sums up the others.")
+            return frame[:-1]
+    return frame
+
+
+def _is_words(column: pl.Series) -> bool:
+    sample = (
+        column.gather_every(1 + len(column) // _SAMPLED).drop_nulls().unique(maintain_order=True)
+    )
+    present = sample.filter(~sample.str.strip_chars().str.contains(MISSING))
+    return len(present) > 0 and not any(map(is_number, present))
+
+
+def _unguarded(column: pl.Series) -> pl.Series:
+    if column.str.starts_with("'").any():
+        return column.str.replace(f"^'({FORMULA})", "$1")
+    return column
+
+
+def _plain_numbers(column: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The quick way, for a column that needs no cleaning and cannot be read two ways."""
+    whole = column.cast(pl.Int64, strict=False)
+    if whole.null_count() == column.null_count():
+        return None if (column.str.starts_with("0") & (column != "0")).any() else whole
+    if decimal == "," or all(re.match(NUMBER[","], cell) for cell in column.head(50).drop_nulls()):
+        return None
+    numbers = column.cast(pl.Float64, strict=False)
+    plain = (
+        numbers.null_count() == column.null_count() and column.str.contains(".", literal=True).any()
+    )
+    return numbers.fill_nan(None) if plain else None
+
+
+def _examine(column: pl.Series) -> _Cells:
+    bare = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+    bare = bare.set(bare.str.contains(MISSING).fill_null(False), None)  # type: ignore[arg-type]
+    if bare.str.extract(f"({UNIT})").drop_nulls().n_unique() == 1:
+        bare = bare.str.replace(f"^([-+]?){UNIT} ?| ?{UNIT}$", "$1")
+    return _Cells(bare, {mark: bare.str.contains(pattern) for mark, pattern in NUMBER.items()})
+
+
+def _share(cells: _Cells) -> float:
+    return float((cells.fits["."] | cells.fits[","]).sum() / max(1, cells.bare.count()))
+
+
+def _settle(
+    table: Table,
+    column: pl.Series,
+    cells: _Cells,
+    decimal: str | None,
+    marks: set[str],
+    into: Typed,
+) -> pl.Series:
+    """The column as numbers, or as its text with the reason noted `into`."""
+    name, share = column.name, _share(cells)
+    own = [mark for mark in NUMBER if cells.needs(mark)]
+    if own:
+        mark = decimal or max(own, key=lambda mark: cells.fits[mark].sum())
+    else:
+        mark = decimal or (next(iter(marks)) if len(marks) == 1 else "")
+    stray = ~cells.fits[mark or "."]
+    if stray.any():
+        row = int(stray.arg_true()[0])
+        problem = f"{table.cell(row, name)}: {quoted(column[row])} is not a number"
+        if is_number(column[row]):
+            problem += " written like the column's others (see --decimal)"
+        if share >= MOSTLY_NUMBERS:
+            into.faults[name] = problem
+        elif share >= PARTLY_NUMBERS:
+            into.doubts[name] = problem
+        return _unguarded(column)
+    if not mark:
+        either = cells.bare.str.contains("," if table.likely_decimal and not marks else "[.,]")
+        if either.any():
+            row = int(either.arg_true()[0])
+            into.faults[name] = (
+                f"{table.cell(row, name)}: {quoted(column[row])} could have a decimal mark or a "
+                "thousands mark. Say which the decimal mark is with --decimal . or --decimal ,"
+            )
+            return column
+    digits = cells.bare.str.replace_all(f"[{',' if mark != ',' else '.'}'’ ]", "").str.replace(
+        ",", "."
+    )
+    whole = digits.cast(pl.Int64, strict=False)
+    numbers = whole if whole.null_count() == digits.null_count() else digits.cast(pl.Float64)
+    if cells.bare.str.contains(CODE).any() and not digits.str.contains(".", literal=True).any():
+        into.codes[name] = numbers
+        return column
+    return numbers

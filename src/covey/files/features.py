@@ -1,0 +1,191 @@
+"""Which columns are features, and their values as a matrix."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from covey import limits
+from covey.errors import InputError
+from covey.files.cells import Typed, missing_cells
+from covey.files.delimited import WIDE
+from covey.files.options import Names
+from covey.files.table import Table
+from covey.limits import LARGEST_VALUE
+
+_ID = r"(?i:(.*[\W_])?id|id[\W_].*|(row|record|case|customer|user|item|sample)id)|.*[a-z]I[Dd]"
+_COUNTER = r"(?i)#|n[or]\.?|idx|index|level_0|__index_level_0__|obs|record|row[ _.]?(n|no|num|number|names?)?"
+
+
+def folded(name: str) -> str:
+    """A name as it is compared: without letter case, accents' encoding or kinds of space."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+def find_columns(given: Names | None, names: Sequence[str], source: str, option: str) -> list[str]:
+    """Columns by name, by position from 1, or by a range of positions such as `2-5`."""
+    exact = {name: name for name in names}
+    loose = {folded(name): name for name in reversed(names)}
+    found = []
+    for item in [] if given is None else [given] if isinstance(given, str | int) else given:
+        whole = exact.get(str(item)) or loose.get(folded(str(item)))
+        for part in [whole] if whole else str(item).split(","):
+            name = exact.get(part) or loose.get(folded(part))
+            span = re.fullmatch(r" *([0-9]{1,9})(?:-([0-9]{1,9}))? *", part)
+            first, last = (int(span[1]), int(span[2] or span[1])) if span else (0, 0)
+            if name and not (isinstance(item, int) and 1 <= item <= len(names)):
+                found.append(name)
+            elif 1 <= first <= last <= len(names):
+                found += names[first - 1 : last]
+            else:
+                close = difflib.get_close_matches(part, names, 1)
+                raise InputError(
+                    f'{source} has no column "{part}" for {option}. '
+                    + (f'Did you mean "{close[0]}"?' if close else f"It has {listed(names)}.")
+                )
+    return list(dict.fromkeys(found))
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def choose_features(
+    table: Table, typed: Typed, asked: list[str], set_aside: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The features, and why each other column is not one."""
+    left_out = {}
+    for column in typed.frame:
+        name = column.name
+        if name in set_aside or (asked and name not in asked):
+            left_out[name] = set_aside.get(name, "not asked for")
+        elif not asked and (reason := _unfit(column, table, typed)):
+            left_out[name] = reason
+        elif name in typed.faults:
+            raise _unusable(typed.faults[name], name)
+    features = [name for name in asked or typed.frame.columns if name not in left_out]
+    counters = [name for name in table.unnamed if left_out.get(name) == "row ids"]
+    if counters and not features:
+        features = [name for name in typed.frame.columns if name in counters]
+    table.notes += [
+        f"{typed.doubts[name]}, so the column is text."
+        for name in typed.doubts
+        if name not in set_aside and (not asked or name in asked)
+    ]
+    return features, {name: why for name, why in left_out.items() if name not in features}
+
+
+def _unusable(problem: str, name: str) -> InputError:
+    if "--decimal ." in problem:
+        return InputError(problem)
+    option = name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"'
+    return InputError(f"{problem}. Fix the cell, or leave the column out with --exclude {option}.")
+
+
+def _unfit(column: pl.Series, table: Table, typed: Typed) -> str | None:
+    name = column.name
+    if name in typed.faults:
+        return "ids" if re.fullmatch(_ID, name) else None
+    if column.dtype == pl.String:
+        return "codes" if name in typed.codes else "text"
+    if 2 * column.null_count() > len(column):
+        return "mostly empty" if column.count() else "empty"
+    if re.fullmatch(_ID, name) and _is_whole(column):
+        return "ids"
+    if re.fullmatch(_COUNTER, name) or re.fullmatch(r"Unnamed: \d+", name):
+        return "row ids" if _is_whole(column) and column.is_unique().all() else None
+    if (
+        name in table.unnamed
+        and not column.null_count()
+        and column[-1] - column[0] == len(column) - 1
+    ):
+        counts = (column.cast(pl.Float64).diff() == 1).all()
+        return "row ids" if counts and (table.headed or len(column) >= 10) else None
+    if table.headed and name in table.unnamed and name == typed.frame.columns[0]:
+        return "row ids" if _is_whole(column) and column.is_unique().all() else None
+    return None
+
+
+def _is_whole(column: pl.Series) -> bool:
+    return column.dtype.is_integer() or bool((column == column.floor()).all())
+
+
+def tidy_text(column: pl.Series) -> pl.Series:
+    """Text as it is compared: trimmed, with accents composed, and null where it is missing."""
+    if column.dtype != pl.String:
+        return column
+    kinds = column.drop_nulls().unique()
+    tidy = kinds.str.strip_chars().str.normalize("NFC").set(missing_cells(kinds), None)  # type: ignore[arg-type]
+    return column if tidy.equals(kinds) else column.replace_strict(kinds, tidy, default=None)
+
+
+def categories_of(column: pl.Series, source: str) -> list[str]:
+    values = tidy_text(column).drop_nulls().unique().sort()
+    name = f'{source}, column "{column.name}",'
+    limits.refuse_above(
+        len(values), limits.MOST_CATEGORIES, name, "different values", "Leave it out."
+    )
+    return values.to_list()
+
+
+def feature_names(columns: list[str], categories: dict[str, list[str]]) -> list[str]:
+    return [
+        name
+        for column in columns
+        for name in (
+            [f"{column}={v}" for v in categories[column]] if column in categories else [column]
+        )
+    ]
+
+
+def to_matrix(
+    table: Table, frame: pl.DataFrame, columns: list[str], categories: dict[str, list[str]]
+) -> np.ndarray:
+    """The features, with NaN where a cell is missing. Bytes stay bytes in a wide table."""
+    parts, known = [], {column.name: column for column in frame}
+    for name in columns:
+        column = known[name]
+        if name in categories:
+            text = tidy_text(column.cast(pl.String))
+            parts += [(text == value).cast(pl.Float64) for value in categories[name]]
+            continue
+        parts.append(column)
+    if not parts:
+        return np.empty((frame.height, 0))
+    kind: type[pl.DataType] = pl.Float64
+    if all(part.dtype == pl.Float32 for part in parts):
+        kind = pl.Float32
+    elif len(parts) > WIDE and all(_is_bytes(part) for part in parts):
+        kind = pl.UInt8
+    named = [part.alias(str(i)) for i, part in enumerate(parts)]
+    matrix = (
+        pl.DataFrame(named).cast(kind).to_numpy()
+        if any(p.dtype != kind for p in named)
+        else pl.DataFrame(named).to_numpy()
+    )
+    if matrix.dtype.kind == "f":
+        _refuse_huge(table, matrix, feature_names(columns, categories))
+    return matrix
+
+
+def _refuse_huge(table: Table, matrix: np.ndarray, names: list[str]) -> None:
+    limit = np.float64(LARGEST_VALUE)
+    if np.fmax.reduce(matrix, axis=None) > limit or np.fmin.reduce(matrix, axis=None) < -limit:
+        row, column = np.argwhere(abs(matrix) > limit)[0].tolist()
+        value = matrix[row, column]
+        problem = (
+            "the value is infinity"
+            if np.isinf(value)
+            else f"{value:g} is so large that sums of squares overflow"
+        )
+        raise _unusable(f"{table.cell(row, names[column])}: {problem}", names[column])
+
+
+def _is_bytes(column: pl.Series) -> bool:
+    if column.null_count() or not column.dtype.is_integer():
+        return False
+    return column.dtype == pl.UInt8 or bool(column.is_between(0, 255).all())

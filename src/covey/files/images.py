@@ -1,0 +1,146 @@
+"""A folder or zip of pictures, as one array. Subfolders name the classes."""
+
+import io
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import polars as pl
+from PIL import Image, ImageOps
+
+from covey import limits
+from covey.engine.threads import map_ranges
+from covey.errors import InputError
+from covey.files.source import decoding, readable
+from covey.files.table import Table
+
+FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
+SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif"}
+SUFFIXES |= {".pgm", ".ppm", ".pbm", ".pnm"}
+# Equal pictures of up to this many pixels keep their size. Others are brought to `SMALL`.
+KEPT_PIXELS = 128 * 128
+SMALL = (64, 64)
+
+
+def read_folder(folder: Path, size: tuple[int, ...] | None) -> tuple[np.ndarray, Table]:
+    def contents(member: str) -> bytes:
+        with readable(folder / member):
+            return (folder / member).read_bytes()
+
+    def refuse(error: OSError) -> None:
+        with readable(error.filename):
+            raise error
+
+    walk = os.walk(folder, onerror=refuse)
+    members = [
+        Path(root, file).relative_to(folder).as_posix() for root, _, files in walk for file in files
+    ]
+    return read_pictures(folder.absolute().name, members, contents, size)
+
+
+def read_pictures(
+    name: str,
+    members: Iterable[str],
+    contents: Callable[[str], bytes],
+    size: tuple[int, ...] | None,
+) -> tuple[np.ndarray, Table]:
+    """The pictures among `members` in natural order, and a table of their files and classes."""
+    visible = [m for m in members if not re.search(r"(^|/)(\.|__MACOSX/)|/$", m)]
+    files = sorted(
+        (m for m in visible if PurePosixPath(m).suffix.lower() in SUFFIXES), key=_natural
+    )
+    if not files:
+        raise InputError(f"{name} has no pictures. Covey reads {', '.join(sorted(SUFFIXES))}.")
+
+    def load(file: str, size: tuple[int, ...] | None) -> np.ndarray:
+        return _pixels(f"{name}, {file}" if file != name else name, contents(file), size)
+
+    first = load(files[0], size)
+    target = size or (None if first.shape[0] * first.shape[1] <= KEPT_PIXELS else SMALL)
+    total = 3 * len(files) * int(np.prod((target or first.shape)[:2]))
+    limits.refuse_above(total, limits.MOST_UNPACKED_BYTES, name, "bytes of pixels", "Lower --size.")
+
+    def load_range(start: int, stop: int) -> list[np.ndarray]:
+        pictures = []
+        for file in files[start:stop]:
+            pictures.append(load(file, target))
+            if not target and pictures[-1].shape[:2] != first.shape[:2]:
+                raise _Unequal
+        return pictures
+
+    try:
+        parts = map_ranges(load_range, len(files), 2e6 if target else 1e5)
+    except _Unequal:
+        target = SMALL
+        parts = map_ranges(load_range, len(files), 2e6)
+    pictures = [picture for part in parts for picture in part]
+    if any(picture.ndim == 3 for picture in pictures):
+        pictures = [p if p.ndim == 3 else np.dstack([p] * 3) for p in pictures]
+
+    table = Table(name, _listing(files), headed=True)
+    if len(visible) > len(files):
+        table.notes.append(
+            f"Files passed over, as they are not pictures: {len(visible) - len(files):,}."
+        )
+    if target and not size:
+        table.notes.append(
+            "The pictures were brought to {} × {} pixels; --size sets that.".format(*SMALL)
+        )
+    return np.stack(pictures), table
+
+
+class _Unequal(Exception):
+    """The pictures are not all of one size."""
+
+
+def open_picture(name: str, data: bytes) -> Image.Image:
+    """Open a picture without decoding it, and refuse one over the limit."""
+    advice = "Make it smaller first."
+    with picture_errors(name), warnings.catch_warnings(action="ignore"):
+        try:
+            picture = Image.open(io.BytesIO(data), formats=FORMATS)
+            pixels = picture.width * picture.height
+        except Image.DecompressionBombError:
+            pixels = limits.MOST_PIXELS + 1
+    limits.refuse_above(pixels, limits.MOST_PIXELS, name, "pixels", advice)
+    return picture
+
+
+def picture_errors(name: str) -> AbstractContextManager[None]:
+    return decoding(name, "a picture", OSError, ValueError, SyntaxError, EOFError)
+
+
+def _pixels(name: str, data: bytes, size: tuple[int, ...] | None) -> np.ndarray:
+    """Upright 8-bit grey or RGB, on white where the picture is transparent."""
+    picture = open_picture(name, data)
+    with picture_errors(name):
+        if size:
+            picture.draft(None, (2 * max(size),) * 2)
+        ImageOps.exif_transpose(picture, in_place=True)
+        if picture.mode.startswith("I"):
+            picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
+        mode = "L" if picture.mode in ("1", "L", "LA", "F") else "RGB"
+        if picture.has_transparency_data:
+            white = Image.new("RGBA", picture.size, "white")
+            picture = Image.alpha_composite(white, picture.convert("RGBA"))
+        picture = picture.convert(mode)
+        if size:
+            picture = picture.resize((size[1], size[0]), Image.Resampling.BICUBIC, reducing_gap=3)
+        return np.asarray(picture)
+
+
+def _natural(text: str) -> tuple[list[str | int], str]:
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], text
+
+
+def _listing(files: list[str]) -> pl.DataFrame:
+    files = [file.encode(errors="replace").decode() for file in files]
+    folders = [PurePosixPath(file).parent.parts for file in files]
+    shared = len(os.path.commonprefix(folders))
+    classes = ["/".join(folder[shared:]) or None for folder in folders]
+    return pl.DataFrame({"file": files, "class": classes} if any(classes) else {"file": files})

@@ -1,0 +1,109 @@
+"""Model files: arrays in safetensors, and everything else as JSON in its header.
+
+Loading builds only the classes that the caller lists, and runs nothing from the file.
+docs/models.md describes the format.
+"""
+
+import hashlib
+import json
+import math
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from covey.errors import InputError
+from covey.files.source import decoding, open_source
+
+FORMAT = 1
+_DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError, struct.error
+
+
+def dump_model(model: object, is_known: Callable[[type], bool]) -> bytes:
+    arrays: dict[str, np.ndarray] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [encode(item) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": encode(list(value))}
+        if isinstance(value, dict):
+            return {"pairs": [[encode(key), encode(item)] for key, item in value.items()]}
+        if isinstance(value, np.random.RandomState | np.random.Generator):
+            return None  # What it drew is in the fitted attributes.
+        if is_known(type(value)):
+            state = {name: encode(item) for name, item in vars(value).items() if name[0] != "_"}
+            return {"class": type(value).__name__, "state": state}
+        array = np.asarray(value)
+        if array.dtype.kind in "biuf":
+            arrays[key := str(len(arrays))] = np.array(
+                array, array.dtype.newbyteorder("="), order="C"
+            )
+            return {"array": key}
+        if array.ndim and array.dtype.kind in "UO":
+            return {"items": encode(array.tolist()), "text": array.dtype.kind == "U"}
+        raise InputError(
+            f"A model that holds a {type(value).__name__} cannot be saved. Use numbers or text."
+        )
+
+    text = json.dumps(encode(model))
+    header = {"covey_format": str(FORMAT), "model": text, "sha256": _digest(text, arrays)}
+    return safetensors.numpy.save(arrays, header)
+
+
+def load_model(path: Path, find_class: Callable[[str], type]) -> Any:
+    source = open_source(path)
+    with decoding(source.name, "a Covey model", SafetensorError, *_DAMAGE):
+        data = source.data[:]
+        arrays = safetensors.numpy.load(data)
+        (size,) = struct.unpack_from("<Q", data)
+        header = json.loads(data[8 : 8 + size])["__metadata__"]
+        if int(header["covey_format"]) > FORMAT:
+            raise InputError(
+                f"{source.name} is in model format {header['covey_format']}, from a newer Covey. "
+                f"This one reads format {FORMAT}: upgrade Covey."
+            )
+        if header["covey_format"] != str(FORMAT) or header["sha256"] != _digest(
+            header["model"], arrays
+        ):
+            raise InputError(
+                f"{source.name} was altered or damaged after it was saved. Get or save it again."
+            )
+
+        def decode(node: dict[str, Any]) -> Any:
+            match node:
+                case {"float": text}:
+                    return float(text)
+                case {"tuple": items}:
+                    return tuple(items)
+                case {"pairs": pairs}:
+                    return dict(pairs)
+                case {"array": key}:
+                    return arrays[key]
+                case {"items": items, "text": is_text}:
+                    return np.array(items, str if is_text else object)
+                case {"class": name, "state": state}:
+                    model: object = object.__new__(find_class(name))
+                    vars(model).update({key: item for key, item in state.items() if key[0] != "_"})
+                    return model
+            return node
+
+        return json.loads(header["model"], object_hook=decode)
+
+
+def _digest(text: str, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for key, array in sorted(arrays.items()):
+        digest.update(f"{key} {array.dtype.name} {list(array.shape)}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()

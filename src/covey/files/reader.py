@@ -1,0 +1,194 @@
+"""`read`: any file that Covey knows, as features, targets and the columns beside them."""
+
+import math
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covey.errors import InputError
+from covey.files import features
+from covey.files.cells import Typed, type_columns
+from covey.files.dataset import Dataset
+from covey.files.formats import Array, from_memory, load
+from covey.files.options import ReadOptions, parse_shape
+from covey.files.table import Table
+from covey.validation import as_numbers
+
+
+def read(source: Any, **options: Any) -> Dataset:
+    """Read a file, a folder of pictures or `"-"` for standard input; or wrap a frame or an array.
+
+    The options are those of the commands: `columns`, `exclude`, `target`, `delimiter`, `decimal`,
+    `header`, `encoding`, `sheet`, `key`, `size` and `image_shape`.
+    """
+    if isinstance(source, Dataset):
+        if any(value is not None for value in options.values()):
+            raise InputError(f"{source.name} has been read already. Give these options to read.")
+        return source
+    given = ReadOptions(**options)
+    return assemble(load_any(source, given), source, given)
+
+
+def load_any(source: Any, options: ReadOptions) -> Table | Array:
+    if isinstance(source, str | os.PathLike):
+        return load(Path(source), options)
+    return from_memory(source, "the data")
+
+
+def assemble(
+    loaded: Table | Array, source: Any, options: ReadOptions, typed: Typed | None = None
+) -> Dataset:
+    """Choose the features and the targets of what was loaded from `source`."""
+    if isinstance(options.target, list | tuple) and len(options.target) == 1:
+        options = replace(options, target=options.target[0])
+    paths = (Path(source),) if isinstance(source, str | os.PathLike) else ()
+    target_file = _target_file(loaded, options)
+    inside = replace(options, target=None) if target_file else options
+    if isinstance(loaded, Table):
+        data = _from_table(loaded, typed or type_columns(loaded, options.decimal), inside)
+    elif str(options.target) in loaded.beside:
+        data = _from_array(loaded, replace(options, target=None))
+        data = _with_labels(data, paths[0], ReadOptions(key=str(options.target)))
+    else:
+        data = _from_array(loaded, inside)
+    if target_file:
+        data = _with_labels(data, target_file, ReadOptions(encoding=options.encoding))
+        paths += (target_file,)
+    if options.image_shape is not None:
+        data = replace(data, image_shape=_image_shape(data, options))
+    return replace(data, paths=paths)
+
+
+def _target_file(loaded: Table | Array, options: ReadOptions) -> Path | None:
+    """A column of the same name comes before a file."""
+    target = options.target
+    if isinstance(target, os.PathLike):
+        return Path(target)
+    names = loaded.frame.columns if isinstance(loaded, Table) else [*loaded.beside, "class"]
+    if not isinstance(target, str) or features.folded(target) in map(features.folded, names):
+        return None
+    is_path = (
+        os.path.isfile(target)
+        or "/" in target
+        or target.lower().endswith((".gz", ".csv", ".npy", ".txt"))
+    )
+    return Path(target) if is_path and not target.isdecimal() else None
+
+
+def _from_table(table: Table, typed: Typed, options: ReadOptions) -> Dataset:
+    names = typed.frame.columns
+    asked = features.find_columns(options.columns, names, table.name, "--columns")
+    targets = features.find_columns(options.target, names, table.name, "--target")
+    set_aside = dict.fromkeys(
+        features.find_columns(options.exclude, names, table.name, "--exclude"), "excluded"
+    )
+    set_aside |= dict.fromkeys(targets, "the target")
+    columns, left_out = features.choose_features(table, typed, asked, set_aside)
+    frame = typed.frame.with_columns(typed.codes[name] for name in columns if name in typed.codes)
+    schema = frame.schema
+    categories = {
+        n: features.categories_of(frame[n], table.name) for n in columns if schema[n] == pl.String
+    }
+    return Dataset(
+        name=table.name,
+        X=features.to_matrix(table, frame, columns, categories),
+        feature_names=features.feature_names(columns, categories),
+        table=typed.frame,
+        targets=_targets(table, typed, targets),
+        source_columns=names,
+        columns=columns,
+        categories=categories,
+        left_out=left_out,
+        headed=table.headed,
+        notes=table.notes,
+        place=table.place,
+    )
+
+
+def _targets(table: Table, typed: Typed, names: list[str]) -> pl.DataFrame:
+    table.notes += [
+        f"{typed.faults[name]}, so the target is text." for name in names if name in typed.faults
+    ]
+    return pl.DataFrame([features.tidy_text(typed.frame[name]) for name in names])
+
+
+def _from_array(array: Array, options: ReadOptions) -> Dataset:
+    values = as_numbers(array.values, array.name)
+    pictures = values.ndim == 3 or (values.ndim == 4 and values.shape[3] in (1, 3, 4))
+    X = values.reshape(len(values), math.prod(values.shape[1:]))
+    names = [f"{'pixel' if pictures else 'column'}{i}" for i in range(1, X.shape[1] + 1)]
+    own = array.listing.frame if array.listing else pl.DataFrame({"row": np.arange(len(X))})
+    if array.listing:
+        chosen = (
+            features.find_columns(options.target, own.columns, array.name, "--target")
+            or own.columns[1:]
+        )
+        targets, chosen = own.select(chosen), []
+    else:
+        chosen = features.find_columns(options.target, names, array.name, "--target")
+        targets = pl.DataFrame({name: _labels(X[:, names.index(name)]) for name in chosen})
+    dropped = {*chosen, *features.find_columns(options.exclude, names, array.name, "--exclude")}
+    kept = features.find_columns(options.columns, names, array.name, "--columns") or names
+    kept = [name for name in kept if name not in dropped]
+    if kept != names:
+        positions = {name: i for i, name in enumerate(names)}
+        X, pictures = X[:, [positions[name] for name in kept]], False
+    return Dataset(
+        name=array.name,
+        X=X,
+        feature_names=kept,
+        source_columns=names,
+        table=own,
+        image_shape=values.shape[1:] if pictures else None,
+        targets=targets,
+        notes=array.listing.notes if array.listing else [],
+    )
+
+
+def _labels(values: np.ndarray) -> pl.Series:
+    if values.dtype.kind in "SUb":
+        return pl.Series(values.astype(str))
+    numbers = pl.Series(values.astype(np.float64)).fill_nan(None)
+    whole = numbers.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.Float64).equals(numbers) else numbers
+
+
+def _with_labels(data: Dataset, path: Path, options: ReadOptions) -> Dataset:
+    """Add a file of one label a row as the target."""
+    loaded = load(path, options)
+    if isinstance(loaded, Table) and loaded.headed and loaded.frame.height == len(data) - 1:
+        loaded = load(path, replace(options, header="no"))
+    if isinstance(loaded, Table):
+        frame = type_columns(loaded, None).frame
+        labels = features.tidy_text(frame[:, 0]) if frame.width == 1 else None
+        name = frame.columns[0] if loaded.headed else "target"
+    else:
+        single = loaded.values.size == len(loaded.values)
+        labels, name = _labels(loaded.values.ravel()) if single else None, options.key or "target"
+    if labels is None or len(labels) != len(data):
+        found = "several columns" if labels is None else f"{len(labels):,} labels"
+        raise InputError(
+            f"{loaded.name} has {found}. As --target it needs one label for each of the "
+            f"{len(data):,} rows of {data.name}."
+        )
+    return replace(data, targets=labels.alias(name).to_frame())
+
+
+def _image_shape(data: Dataset, options: ReadOptions) -> tuple[int, ...]:
+    assert options.image_shape is not None
+    shape = parse_shape(options.image_shape, "--image-shape")
+    pixels, width = math.prod(shape), data.X.shape[1]
+    if len(shape) == 2 and width == 3 * pixels:
+        return (*shape, 3)
+    if width != pixels:
+        advice = (
+            "If one is a label, name it with --target." if width > pixels else "Check the shape."
+        )
+        raise InputError(
+            f"--image-shape makes {pixels:,} values a row, but {data.name} has {width:,} features. {advice}"
+        )
+    return shape

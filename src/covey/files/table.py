@@ -1,0 +1,42 @@
+"""A table as a file gave it, before any column has been chosen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+
+@dataclass
+class Table:
+    """Columns are numbers, or text that may yet turn out to be numbers.
+
+    Attributes:
+        headed: Whether the names came from the file.
+        place: Where a row, counted from 0, is in the file, such as `line 14`.
+        unnamed: Columns whose names were made up.
+        likely_decimal: The mark to assume where no cell tells, if any is safe to.
+    """
+
+    name: str
+    frame: pl.DataFrame
+    headed: bool
+    place: Callable[[int], str] = "row {}".format
+    unnamed: set[str] = field(default_factory=set)
+    likely_decimal: str | None = "."
+    notes: list[str] = field(default_factory=list)
+
+    def cell(self, row: int, column: str) -> str:
+        return f'{self.name}, {self.place(row)}, column "{column}"'
+
+
+def unique_names(given: list[str]) -> list[str]:
+    """A name for each column: `column3` where there is none, and `x_2` for a second `x`."""
+    names: dict[str, None] = {}
+    copies: dict[str, int] = {}
+    for position, text in enumerate(given, 1):
+        name = base = text or f"column{position}"
+        while name in names:
+            copies[base] = copies.get(base, 1) + 1
+            name = f"{base}_{copies[base]}"
+        names[name] = None
+    return list(names)

@@ -1,0 +1,1 @@
+"""What each command does, as a Python call that returns a `Result`."""

@@ -1,0 +1,164 @@
+"""`covey cluster`: from a file to its clusters."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covey.cluster.choose import KChoice, choose_k
+from covey.cluster.kmeans import KMeans
+from covey.cluster.steps import update
+from covey.errors import ConvergenceWarning, InputError
+from covey.files.dataset import Dataset
+from covey.files.reader import read
+from covey.files.results import Writer, beside, csv_writer
+from covey.files.table import unique_names
+from covey.jobs.model import Model
+from covey.jobs.placing import place_rows
+from covey.jobs.preparation import Preparation, subset
+from covey.jobs.result import Reported
+from covey.progress import Progress, silent
+from covey.report.page import Report
+from covey.report.wording import counted, number, series
+from covey.validation import whole_number
+
+
+@dataclass(frozen=True)
+class Clustering(Reported):
+    """A file's clusters.
+
+    Attributes:
+        answers: `cluster` and `distance` for each row, and `missing_values` if any has a gap.
+        usable: Which rows were fitted on. `prepared` holds those, as k-means saw them.
+        choice: The evidence for k, if it was chosen and not given.
+    """
+
+    data: Dataset
+    model: Model
+    answers: pl.DataFrame
+    usable: np.ndarray
+    prepared: np.ndarray
+    choice: KChoice | None
+    warnings: list[str]
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return self.data.paths
+
+    @property
+    def kmeans(self) -> KMeans:
+        return self.model.estimator  # type: ignore[no-any-return]
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """In the file's own units. Under cosine a centre has none, so these are the mean rows."""
+        centres = self.kmeans.cluster_centers_
+        if self.kmeans.metric == "cosine":
+            centres = update(self.prepared, self.kmeans.labels_)
+        return self.model.preparation.restore(centres)
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return np.bincount(
+            self.answers["cluster"].drop_nulls(), minlength=len(self.centres)
+        ).tolist()  # type: ignore[no-any-return]
+
+    def remarks(self) -> list[str]:
+        """How the result came about."""
+        lines = [str(self.choice)] if self.choice else []
+        lines += [*self.warnings, *self.model.preparation.describe(self.data)]
+        if gappy := len(self.data) - len(self.prepared):
+            lines.append(
+                f"Not fitted on, for missing values: {counted(gappy, 'row')}, "
+                "flagged and placed by the columns that they have."
+            )
+        if lost := self.answers["cluster"].null_count():
+            lines.append(f"In no cluster, for having no values at all: {counted(lost, 'row')}.")
+        return lines
+
+    def summary(self) -> list[str]:
+        rows, width = self.data.X.shape
+        return [
+            f"{self.data.name}: {counted(rows, 'row')} of {counted(width, 'feature')} "
+            f"in {counted(len(self.sizes), 'cluster')}.",
+            f"Sizes: {series([str(size) for size in self.sizes], 20)}.",
+            f"Inertia {number(self.kmeans.inertia_, 6)}, after {counted(self.kmeans.n_iter_, 'iteration')}.",
+            *self.remarks(),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model.preparation.to_dict(self.data) | {
+            "k": len(self.sizes),
+            "sizes": self.sizes,
+            "inertia": self.kmeans.inertia_,
+            "iterations": self.kmeans.n_iter_,
+            "incomplete_rows": len(self.data) - len(self.prepared),
+            "clear_groups": self.choice and self.choice.clear,
+            "warnings": self.warnings,
+        }
+
+    def writers(self) -> dict[str, Writer]:
+        centres = pl.from_numpy(self.centres, unique_names(self.data.feature_names), orient="row")
+        centres = beside(centres, pl.DataFrame({"cluster": np.arange(len(centres))}))
+        return {
+            "labels.csv": csv_writer(beside(self.data.table, self.answers)),
+            "centres.csv": csv_writer(centres.select("cluster", pl.exclude("cluster"))),
+            **self.model.writer(),
+            **super().writers(),
+        }
+
+    def report(self) -> Report:
+        from covey.jobs.cluster_report import cluster_report
+
+        return cluster_report(self)
+
+
+def run_cluster(
+    source: Any,
+    k: int | str = "auto",
+    *,
+    k_max: int | None = None,
+    metric: str = "euclidean",
+    restarts: int = 1,
+    scale: bool | None = None,
+    missing: str = "skip",
+    seed: int = 0,
+    progress: Progress = silent,
+    **reading: Any,
+) -> Clustering:
+    """Cluster a file, a frame, an array or a `Dataset`. `reading` takes the options of `read`."""
+    count = None if k == "auto" else whole_number(k, "-k")
+    progress("Reading", 0, None)
+    data = read(source, **reading)
+    preparation = Preparation.fit(data, scale, missing)
+    usable = preparation.usable(data)
+    Z = preparation.transform(subset(data.X, usable))
+    choice = None
+    if count is None:
+        choice = choose_k(Z, k_max, metric=metric, random_state=seed, progress=progress)
+        count = choice.best
+    elif count > len(Z):
+        raise InputError(
+            f"-k is {count:,}, but {data.name} has only {counted(len(Z), 'complete row' if len(Z) < len(data) else 'row')}. "
+            f"Ask for {len(Z):,} clusters or fewer."
+        )
+    kmeans = KMeans(count, n_init=restarts, metric=metric, random_state=seed)
+    with warnings.catch_warnings(
+        record=True, action="always", category=ConvergenceWarning
+    ) as caught:
+        kmeans.fit(Z, progress=progress)
+    if caught:
+        kept, labels = np.unique(kmeans.labels_, return_inverse=True)
+        kmeans.cluster_centers_, kmeans.labels_ = (
+            kmeans.cluster_centers_[kept],
+            labels.astype(np.int32),
+        )
+    model = Model(kmeans, preparation, [])
+    answers = place_rows(model, data, usable, Z, kmeans.labels_)
+    return Clustering(
+        data, model, answers, usable, Z, choice, [str(w.message) for w in caught or ()]
+    )

@@ -1,0 +1,154 @@
+"""The report of `covey describe`."""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from covey.jobs.describe import HEAD, Description
+from covey.jobs.views import row_name, sample_note, shown_rows
+from covey.report.charts import COLOURS, Plot
+from covey.report.page import Card, Grid, Part, Report, Section
+from covey.report.pictures import Gallery, Painter
+from covey.report.wording import counted, number, percent
+
+MOST_LISTED = 200
+MOST_HISTOGRAMS = 24
+MOST_PAIRS = 10
+
+
+def describe_report(result: Description) -> Report:
+    data = result.data
+    names = [group.value for group in result.groups]
+    groups = np.zeros(len(data), int)
+    if result.classes is not None and len(names) <= len(COLOURS):
+        groups = (result.classes.rank("dense").fill_null(len(names)) - 1).to_numpy().astype(int)
+    varied = [
+        c.name
+        for c in result.columns
+        if c.std and data.left_out.get(c.name) not in ("ids", "row ids", "the target")
+    ]
+    drawn = (
+        [varied[i] for i in np.unique(np.linspace(0, len(varied) - 1, MOST_HISTOGRAMS).astype(int))]
+        if varied
+        else []
+    )
+    some = [f"{len(drawn)} of the {len(varied):,} columns that vary are drawn."] * (
+        len(drawn) < len(varied)
+    )
+    listed = [f"The first {MOST_LISTED} are listed."] * (len(result.columns) > MOST_LISTED)
+    return Report(
+        f"What is in {data.name}",
+        result.headline(),
+        [
+            Section("Pictures", _pictures(result)),
+            Section(
+                "Columns",
+                [
+                    *data.notes,
+                    *listed,
+                    Grid(HEAD, [c.cells() for c in result.columns[:MOST_LISTED]], 2),
+                ],
+            ),
+            Section("By class", _by_class(result, drawn)),
+            Section("Commonest values of text", _commonest(result.frame)),
+            Section(
+                "Histograms",
+                [*some, *(_histogram(result.frame[name], groups).key(names) for name in drawn)],
+            ),
+            Section("Pairs of columns", _pairs(result.frame.select(drawn), groups, names)),
+        ],
+    )
+
+
+def _pictures(result: Description) -> list[Part]:
+    data = result.data
+    if not data.image_shape:
+        return []
+    painter = Painter.like(data.image_shape, data.X)
+    return [
+        Gallery(
+            {
+                "": [
+                    painter.paint(data.X[row], row_name(data, row))
+                    for row in shown_rows(len(data), 36)
+                ]
+            }
+        )
+    ]
+
+
+def _by_class(result: Description, columns: list[str]) -> list[Part]:
+    if result.classes is None:
+        return []
+    rows = [
+        [
+            group.value,
+            f"{group.rows:,}",
+            *(
+                f"{number(c.mean)} ± {number(c.std, 3)}" if c.mean is not None else ""
+                for c in group.columns
+                if c.name in columns
+            ),
+        ]
+        for group in result.groups
+    ]
+    return [
+        "Each class's mean and standard deviation.",
+        Grid([result.classes.name, "rows", *columns], rows),
+    ]
+
+
+def _commonest(frame: pl.DataFrame) -> list[Part]:
+    cards: list[Part] = []
+    for column in frame.select(pl.col(pl.String)).get_columns()[:MOST_HISTOGRAMS]:
+        counts = (
+            column.alias("value")
+            .drop_nulls()
+            .value_counts()
+            .sort("count", "value", descending=[True, False])
+        )
+        points = [
+            f"{value[:80]}: {count:,} ({percent(count / len(column))})"
+            for value, count in counts.head(5).rows()
+        ]
+        cards.append(
+            Card(f"{column.name}: {counted(len(counts), 'different value')}", COLOURS[0], points)
+        )
+    return cards
+
+
+def _histogram(column: pl.Series, groups: np.ndarray) -> Plot:
+    values = column.cast(pl.Float64).to_numpy()
+    low, high = np.nanmin(values), np.nanmax(values)
+    if column.dtype.is_integer() and high - low <= 40:
+        edges = np.arange(low - 0.5, high + 1)
+    else:
+        edges = np.linspace(low, high, int(np.clip(np.sqrt(len(values)), 8, 40)) + 1)
+    counts = [np.histogram(values[groups == group], edges)[0] for group in range(groups.max() + 1)]
+    tops = np.cumsum(counts, axis=0)
+    plot = Plot.over("", (column.name, edges), ("rows", np.array([0, tops.max()])))
+    for group, (count, top) in enumerate(zip(counts, tops, strict=True)):
+        plot.bars(edges, top - count, top, group)
+    return plot
+
+
+def _pairs(frame: pl.DataFrame, groups: np.ndarray, names: list[str]) -> list[Part]:
+    """Every pair of a few columns, or else the most closely related pairs."""
+    if frame.width < 2:
+        return []
+    shown = shown_rows(len(frame), 1500)
+    values, titles = frame[shown].cast(pl.Float64).to_numpy(), frame.columns
+    related = np.ma.corrcoef(np.ma.masked_invalid(values), rowvar=False).filled(0).clip(-1, 1)
+    pairs = sorted(combinations(range(frame.width), 2), key=lambda pair: -abs(related[pair]))
+    plots = [
+        Plot.over(
+            f"Correlation {related[a, b]:.2f}.",
+            (titles[a], values[:, a]),
+            (titles[b], values[:, b]),
+        )
+        .dots(values[:, a], values[:, b], groups[shown])
+        .key(names)
+        for a, b in pairs[:MOST_PAIRS]
+    ]
+    return [f"The most closely related come first.{sample_note(len(shown), len(frame))}", *plots]

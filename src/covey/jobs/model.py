@@ -1,0 +1,69 @@
+"""Saving and loading estimators, and the model that a command writes."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import covey
+from covey.errors import InputError
+from covey.estimator import Estimator
+from covey.files.matching import Schema
+from covey.files.models import dump_model, load_model
+from covey.files.results import Writer, write_file
+from covey.jobs.preparation import Preparation
+
+MODEL_FILE = "model.covey"
+
+
+@dataclass(frozen=True)
+class Model:
+    """An estimator with the columns and the preparation of the file that it was fitted on."""
+
+    estimator: Any
+    preparation: Preparation
+    targets: list[str]
+
+    def predict(self, source: Any, **options: Any) -> Any:
+        """The answers for a file, a frame or an array in the fitted file's own units."""
+        return covey.run_predict(self, source, **options).answers
+
+    def writer(self) -> dict[str, Writer]:
+        return {MODEL_FILE: lambda path: path.write_bytes(dump_model(self, _is_known))}
+
+
+_PARTS = {kind.__name__: kind for kind in (Model, Preparation, Schema)}
+
+
+def save(model: Estimator | Model, path: str | os.PathLike[str]) -> None:
+    """Write a model as arrays and JSON. The file appears whole, or not at all."""
+    if not _is_known(type(model)):
+        raise InputError(
+            f"A {type(model).__name__} is not one of Covey's models, and cannot be saved."
+        )
+    contents = dump_model(model, _is_known)
+    write_file(Path(path), lambda draft: draft.write_bytes(contents))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open what `save` or a command wrote, or a command's folder. No code in the file is run."""
+    file = Path(path, MODEL_FILE) if os.path.isdir(path) else Path(path)
+    model = load_model(file, _find_class)
+    if not isinstance(model, Estimator | Model):
+        raise InputError(f"{file.name} holds no model. Save it again.")
+    return model
+
+
+def _is_known(kind: type) -> bool:
+    if kind in _PARTS.values():
+        return True
+    return issubclass(kind, Estimator) and getattr(covey, kind.__name__, None) is kind
+
+
+def _find_class(name: str) -> type:
+    kind = _PARTS.get(name) or getattr(covey, name, None)
+    if not (isinstance(kind, type) and _is_known(kind)):
+        raise InputError(
+            f'The model holds a "{name}", which this Covey does not know. Upgrade Covey.'
+        )
+    return kind

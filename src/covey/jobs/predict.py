@@ -1,0 +1,133 @@
+"""`covey predict`: a saved model's answers for new rows."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covey.cluster.kmeans import KMeans
+from covey.errors import InputError
+from covey.estimator import Estimator
+from covey.files.dataset import Dataset
+from covey.files.matching import Schema, read_like
+from covey.files.options import ReadOptions
+from covey.files.results import Writer, beside, csv_writer
+from covey.jobs.model import Model, load
+from covey.jobs.placing import place_rows, with_gaps
+from covey.jobs.preparation import Preparation, subset
+from covey.jobs.result import Result
+from covey.progress import Progress, silent
+from covey.report.wording import counted, series
+
+
+@dataclass(frozen=True)
+class Prediction(Result):
+    """`answers` has a row for each row of `data`, with nulls where one could not be answered."""
+
+    data: Dataset
+    model: Model
+    answers: pl.DataFrame
+    incomplete: int
+    warnings: list[str]
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return self.data.paths
+
+    def summary(self) -> list[str]:
+        kind = type(self.model.estimator).__name__
+        lines = [
+            f"{self.data.name}: {counted(len(self.data), 'row')} given {series(self.answers.columns)} by a {kind}."
+        ]
+        if self.incomplete:
+            how = "placed by the columns that they have" if kind == "KMeans" else "left empty"
+            lines.append(
+                f"With missing values: {counted(self.incomplete, 'row')}, flagged and {how}."
+            )
+        return [*lines, *self.warnings, *self.data.notes]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rows": len(self.data),
+            "features": self.data.X.shape[1],
+            "model": type(self.model.estimator).__name__,
+            "incomplete_rows": self.incomplete,
+            "warnings": self.warnings,
+            "notes": self.data.notes,
+        }
+
+    def writers(self) -> dict[str, Writer]:
+        return {"predictions.csv": csv_writer(beside(self.data.table, self.answers))}
+
+
+def run_predict(
+    model: Model | Estimator | str | os.PathLike[str],
+    source: Any,
+    *,
+    progress: Progress = silent,
+    **reading: Any,
+) -> Prediction:
+    """Apply a model, or a model's file, to new rows. Columns are matched by name."""
+    paths = () if isinstance(model, Model | Estimator) else (Path(model),)
+    found = load(paths[0]) if paths else model
+    whole = found if isinstance(found, Model) else _unprepared(found)  # type: ignore[arg-type]
+    progress("Reading", 0, None)
+    data = read_like(source, whole.preparation.schema, ReadOptions(**reading))
+    usable = whole.preparation.usable(data)
+    progress("Predicting", 0, None)
+    answers = answer_rows(whole, data, usable, whole.preparation.transform(subset(data.X, usable)))
+    return Prediction(
+        replace(data, paths=data.paths + paths),
+        whole,
+        answers,
+        int((~usable).sum()),
+        _unseen(whole, data),
+    )
+
+
+def answer_rows(model: Model, data: Dataset, usable: np.ndarray, Z: np.ndarray) -> pl.DataFrame:
+    """The model's answers for each row. `Z` holds the usable ones, prepared."""
+    if isinstance(model.estimator, KMeans):
+        return place_rows(model, data, usable, Z)
+    if not len(Z):
+        raise InputError(
+            f"Every row of {data.name} has a missing value. Fill them in, or fit with --missing mean."
+        )
+    names = [f"scaled_{name}" for name in data.feature_names]
+    return with_gaps(
+        spread_out(pl.from_numpy(model.estimator.transform(Z), names, orient="row"), usable), data
+    )
+
+
+def spread_out(answers: pl.DataFrame, usable: np.ndarray) -> pl.DataFrame:
+    """Put the usable rows' answers in their places, with nulls between."""
+    if usable.all():
+        return answers
+    places = pl.Series(np.cumsum(usable) - 1).set(pl.Series(~usable), None)  # type: ignore[arg-type]
+    return answers.select(pl.all().gather(places))
+
+
+def _unprepared(estimator: Estimator) -> Model:
+    """An estimator that was fitted in Python takes its features as they are."""
+    estimator._check_fitted()
+    width, named = estimator.n_features_in_, hasattr(estimator, "feature_names_in_")
+    names = list(estimator.feature_names_in_) if named else [f"column{i + 1}" for i in range(width)]
+    schema = Schema(names, list(range(width)), width, named, {}, None)
+    return Model(estimator, Preparation(schema, None, None, "as asked"), [])
+
+
+def _unseen(model: Model, data: Dataset) -> list[str]:
+    schema, lines, start = model.preparation.schema, [], 0
+    for name in schema.columns:
+        width = len(schema.categories.get(name, "1"))
+        if name in schema.categories and (
+            count := int((data.X[:, start : start + width] == 0).all(axis=1).sum())
+        ):
+            lines.append(
+                f'"{name}" has a value that the model has not seen, in {counted(count, "row")}.'
+            )
+        start += width
+    return lines

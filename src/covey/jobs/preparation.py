@@ -1,0 +1,164 @@
+"""What is done to a file's features before a model sees them: filling in, and scaling.
+
+Columns with real names are measurements in mixed units, and are standardised. Pixels, embeddings
+and coordinates share one unit and are left alone, unless they are few and differ a hundredfold.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.errors import InputError
+from covey.files.dataset import Dataset
+from covey.files.matching import Schema
+from covey.reduce.scaler import StandardScaler
+from covey.report.wording import counted, series
+from covey.validation import as_blocks, one_of
+
+FEW_COLUMNS = 40
+UNEQUAL_SPREADS = 100
+_NUMBERED = 0.9
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """`fill` holds the columns' means if missing cells are filled. `reason` is for the scaling."""
+
+    schema: Schema
+    fill: np.ndarray | None
+    scaler: StandardScaler | None
+    reason: str
+
+    @classmethod
+    def fit(
+        cls,
+        data: Dataset,
+        scale: bool | None = None,
+        missing: str = "skip",
+        rows: np.ndarray | None = None,
+    ) -> "Preparation":
+        """Learn from the data's `rows`, or from all of them."""
+        if not data.X.shape[1]:
+            raise InputError(
+                f"{data.name} has no columns of numbers to use. {_left_out(data)} "
+                "Name some with --columns, or check --delimiter and --decimal."
+            )
+        X = data.X if rows is None else data.X[rows]
+        fill = _means(data, X) if one_of(missing, "--missing", ("skip", "mean")) == "mean" else None
+        plain = cls(Schema.of(data), fill, None, "")
+        usable = plain.usable(data)
+        X = plain.transform(subset(X, usable if rows is None else usable[rows]))
+        if not len(X):
+            raise InputError(
+                f"Every row of {data.name} has a missing value. Fill them with --missing mean, "
+                "or leave the emptiest columns out with --exclude."
+            )
+        scale, reason = _decide(data, X) if scale is None else (scale, "as asked")
+        return cls(plain.schema, fill, _scaler(data, X) if scale else None, reason)
+
+    def usable(self, data: Dataset) -> np.ndarray:
+        """Which rows a model can take: the complete ones, or all if cells are filled."""
+        if not data.columns:
+            as_blocks(data.X if self.fill is None else self._filled(data.X), data.name)
+        if self.fill is not None or data.X.dtype.kind != "f" or not data.columns:
+            return np.ones(len(data), bool)
+        return ~np.asarray(np.isnan(data.X).any(axis=1))
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        """Usable rows, as the model sees them."""
+        X = self._filled(X)
+        return self.scaler.transform(X) if self.scaler and len(X) else X
+
+    def restore(self, Z: np.ndarray) -> np.ndarray:
+        """The model's rows in the file's own units."""
+        return self.scaler.inverse_transform(Z) if self.scaler else Z
+
+    def describe(self, data: Dataset) -> list[str]:
+        """What was used, what was not, and what was done to it."""
+        if data.image_shape:
+            used = f"Used the pixels of each {' × '.join(map(str, data.image_shape[:2]))} picture."
+        elif data.columns and (data.headed or data.left_out):
+            used = f"Used: {series(data.columns)}."
+        else:
+            used = f"Used {counted(data.X.shape[1], 'column')}."
+        done = "Standardised" if self.scaler else "Not scaled"
+        other = "--no-scale" if self.scaler else "--scale"
+        scaling = (
+            f"{done}, as asked."
+            if self.reason == "as asked"
+            else f"{done}: {self.reason} ({other} overrules)."
+        )
+        encoded = [f"One-hot encoded: {series(list(data.categories))}."] * bool(data.categories)
+        filled = (
+            []
+            if self.fill is None
+            else [
+                f"Filled {counted(int(np.isnan(data.X).sum()), 'missing cell')} with column means."
+            ]
+        )
+        return [*data.notes, used, *filter(None, [_left_out(data)]), *encoded, *filled, scaling]
+
+    def to_dict(self, data: Dataset) -> dict[str, object]:
+        return {
+            "rows": len(data),
+            "features": data.X.shape[1],
+            "feature_names": data.feature_names,
+            "left_out": data.left_out,
+            "scaled": self.scaler is not None,
+            "notes": data.notes,
+        }
+
+    def _filled(self, X: np.ndarray) -> np.ndarray:
+        if self.fill is None or X.dtype.kind != "f":
+            return X
+        return np.where(np.isnan(X), self.fill.astype(X.dtype), X)
+
+
+def subset(X: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The rows where `kept` holds, without a copy if that is all of them."""
+    return X if kept.all() else X[kept]
+
+
+def _left_out(data: Dataset) -> str:
+    reasons: dict[str, list[str]] = {}
+    for name, why in data.left_out.items():
+        reasons.setdefault(why, []).append(name)
+    listed = "; ".join(f"{series(names)} ({why})" for why, names in reasons.items())
+    return listed and f"Not used: {listed}."
+
+
+def _means(data: Dataset, X: np.ndarray) -> np.ndarray:
+    empty = np.isnan(X).all(axis=0)
+    if empty.any():
+        name = data.feature_names[int(empty.argmax())]
+        raise InputError(
+            f'{data.name}, column "{name}" is empty, and has no mean. Leave it out with --exclude.'
+        )
+    return np.asarray(np.nanmean(X, axis=0, dtype=np.float64))
+
+
+def _decide(data: Dataset, X: np.ndarray) -> tuple[bool, str]:
+    if data.image_shape:
+        return False, "pixels share one unit"
+    names = data.columns or data.feature_names
+    stems = Counter(re.sub(r"[0-9]+(\.[0-9]+)?", "#", name.casefold()) for name in names)
+    stem, count = stems.most_common(1)[0]
+    if "#" not in stem or count < _NUMBERED * len(names):
+        return True, "named columns are measurements in mixed units"
+    kind = "numbered" if data.headed else "unnamed"
+    if len(names) <= FEW_COLUMNS:
+        spreads = np.sqrt(StandardScaler().fit(X).var_)
+        if spreads.any() and spreads.max() >= UNEQUAL_SPREADS * spreads[spreads > 0].min():
+            return True, "the columns' spreads differ more than a hundredfold"
+    return False, f"{kind} columns are taken to share one unit"
+
+
+def _scaler(data: Dataset, X: np.ndarray) -> StandardScaler:
+    """One-hot columns stay 0 or 1: standardised, a rare value would outweigh everything."""
+    scaler = StandardScaler().fit(X)
+    if data.categories:
+        widths = [len(data.categories.get(name, "1")) for name in data.columns]
+        scaler.scale_[np.repeat([name in data.categories for name in data.columns], widths)] = 1
+    return scaler

@@ -1,0 +1,1 @@
+"""Fewer, better columns: scaling, PCA, LDA and information gain."""

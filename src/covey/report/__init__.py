@@ -1,0 +1,1 @@
+"""Figures, and the one-file HTML page that holds them."""
