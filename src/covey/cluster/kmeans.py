@@ -42,7 +42,7 @@ class KMeans(Estimator):
         labels_: Each row's nearest final centre.
         inertia_: The weighted sum of squared distances, or of cosine distances.
         n_iter_: The iterations of the last descent.
-        loss_history_: The loss after each of those.
+        loss_history_: The loss after each of those, and `start_loss_` before the first.
     """
 
     _kind = "clusterer"
@@ -82,6 +82,7 @@ class KMeans(Estimator):
         best = self._best_descent(data, progress)
         self.cluster_centers_, self.labels_ = best.centres, best.labels
         self.loss_history_ = reported_loss(np.array(best.losses), data)
+        self.start_loss_ = reported_loss(best.start_loss, data)
         self.inertia_, self.n_iter_ = float(self.loss_history_[-1]), len(best.losses)
         self._remember_columns(X, data.width)
         found = np.count_nonzero(np.bincount(best.labels))

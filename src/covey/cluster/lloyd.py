@@ -24,6 +24,7 @@ class Descent:
     centres: np.ndarray
     labels: np.ndarray
     squared: np.ndarray
+    start_loss: float
     losses: list[float]
     cut_short: bool
 
@@ -60,4 +61,4 @@ def descend(
     squared = partition.distances()
     loss = float(partition.data.weigh(squared).sum())
     losses = list(accumulate(reversed(gains[1:]), initial=loss))[::-1]
-    return Descent(centres, partition.labels, squared, losses, cut_short)
+    return Descent(centres, partition.labels, squared, losses[0] + gains[0], losses, cut_short)

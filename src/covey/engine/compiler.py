@@ -34,7 +34,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It runs without the GIL and allocates nothing."""
     dispatcher: Any = numba.njit(**_OPTIONS)(function)
     dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__}")
-    return dispatcher  # type: ignore[no-any-return]
+    return dispatcher
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

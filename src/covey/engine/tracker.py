@@ -101,7 +101,7 @@ class Tracker:
         def task(start: int, stop: int) -> tuple[int, int]:
             ids = np.empty(count + 2 * LANES, np.int32)
             scratch = ids, v.aligned((len(ids), LANES)), np.empty(LANES)
-            return _sweep(self._frame, *sides, *state, *scratch, start, stop)  # type: ignore[no-any-return]
+            return _sweep(self._frame, *sides, *state, *scratch, start, stop)
 
         cost = self._density * count * screen.pair_cost(self._frame) + 2 * self._rows.cost + 20
         screened, checks = zip(*map_ranges(task, len(self._lane_labels), cost), strict=True)

@@ -51,7 +51,7 @@ class Clustering(Reported):
 
     @property
     def kmeans(self) -> KMeans:
-        return self.model.estimator  # type: ignore[no-any-return]
+        return self.model.estimator
 
     @cached_property
     def centres(self) -> np.ndarray:
@@ -65,12 +65,11 @@ class Clustering(Reported):
     def sizes(self) -> list[int]:
         return np.bincount(
             self.answers["cluster"].drop_nulls(), minlength=len(self.centres)
-        ).tolist()  # type: ignore[no-any-return]
+        ).tolist()
 
     def remarks(self) -> list[str]:
         """How the result came about."""
-        lines = [str(self.choice)] if self.choice else []
-        lines += [*self.warnings, *self.model.preparation.describe(self.data)]
+        lines = [*self.warnings, *self.model.preparation.describe(self.data)]
         if gappy := len(self.data) - len(self.prepared):
             lines.append(
                 f"Not fitted on, for missing values: {counted(gappy, 'row')}, "
@@ -87,6 +86,7 @@ class Clustering(Reported):
             f"in {counted(len(self.sizes), 'cluster')}.",
             f"Sizes: {series([str(size) for size in self.sizes], 20)}.",
             f"Inertia {number(self.kmeans.inertia_, 6)}, after {counted(self.kmeans.n_iter_, 'iteration')}.",
+            *([str(self.choice)] if self.choice else []),
             *self.remarks(),
         ]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.cluster.choose import KChoice
+from covey.cluster.silhouette import Silhouettes
 from covey.jobs.cluster import Clustering
 from covey.jobs.traits import number_traits, text_traits
 from covey.jobs.views import main_directions, row_name, sample_note, shown_rows, views
@@ -14,6 +14,7 @@ from covey.validation import as_blocks
 
 MOST_DESCRIBED = 100
 MEMBERS_SHOWN = 3
+SCORED_ROWS = 1000
 
 
 def cluster_report(result: Clustering) -> Report:
@@ -26,7 +27,7 @@ def cluster_report(result: Clustering) -> Report:
             Section("What sets each cluster apart", [*cut, *_cards(result, largest)]),
             Section("The clusters from above", _views(result)),
             Section("Sizes", [*cut, _sizes(result, largest)]),
-            Section("Why this many clusters", _evidence(result.choice, len(result.sizes))),
+            Section("Why this many clusters", _evidence(result)),
             Section("How it was fitted", [*result.remarks(), _loss_curve(result)]),
         ],
     )
@@ -131,10 +132,16 @@ def _sizes(result: Clustering, clusters: list[int]) -> Grid:
     return Grid(["Cluster", "Rows", "Mean distance to centre", "Share"], rows)
 
 
-def _evidence(choice: KChoice | None, k: int) -> list[Part]:
+def _evidence(result: Clustering) -> list[Part]:
+    choice = result.choice
     if not choice:
+        shown = shown_rows(len(result.prepared), SCORED_ROWS)
+        rows = as_blocks(result.prepared[shown], unit=result.kmeans.metric == "cosine").rows
+        score = Silhouettes(rows.to_float64()).mean(result.kmeans.labels_[shown])
         return [
-            f"k = {k} was asked for. With -k auto, Covey tries a range and shows the evidence here."
+            f"k = {result.kmeans.n_clusters} was asked for. Its silhouette is {score:.2f}: near 1, "
+            "clusters are tight and far apart, and near 0 they run into one another. "
+            "With -k auto, Covey compares a range of k and shows the evidence here."
         ]
     ks, at = choice.ks, choice.best - choice.ks[0]
     scores = Plot.over(
@@ -163,9 +170,9 @@ def _evidence(choice: KChoice | None, k: int) -> list[Part]:
 
 
 def _loss_curve(result: Clustering) -> Plot:
-    losses = result.kmeans.loss_history_
-    steps = np.arange(1, len(losses) + 1)
+    losses = [result.kmeans.start_loss_, *result.kmeans.loss_history_]
+    steps = np.arange(len(losses))
     caption = (
-        f"The loss after each iteration of the last descent. It ends at {number(losses[-1], 6)}."
+        f"The loss through the iterations of the last descent. It ends at {number(losses[-1], 6)}."
     )
     return Plot.over(caption, ("iteration", steps), ("loss", losses)).line(steps, losses)

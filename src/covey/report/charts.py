@@ -185,7 +185,7 @@ class Cloud:
 
         def cubed(values: np.ndarray) -> list[list[int]]:
             shares = (values - (low + high) / 2) / np.where(high > low, high - low, 1)
-            return np.round(1000 * shares).astype(int).tolist()  # type: ignore[no-any-return]
+            return np.round(1000 * shares).astype(int).tolist()
 
         scene = {"points": cubed(points), "groups": groups.tolist(), "pins": cubed(pins)}
         return cls(

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from oracles import hostile
+
+from covey.engine import blocks
+from covey.engine.moments import moments
+from covey.engine.rows import as_rows
+from covey.validation import as_blocks
+
+
+@given(hostile(9000))
+def test_moments_are_those_of_the_centred_float64_rows(X):
+    centred = X - X[0].astype(np.float64)
+    mean = X[0] + centred.mean(axis=0)
+    centred -= centred.mean(axis=0)
+    products = centred.T @ centred
+    lengths = np.sqrt(np.diag(products))
+    plain, cross = moments(as_rows(X)), moments(as_rows(X), cross=True)
+    assert plain.count == cross.count == len(X)
+    assert (abs(plain.mean - mean) <= 1e-13 * (lengths + abs(mean))).all()
+    np.testing.assert_allclose(plain.squares, np.diag(products), rtol=1e-9)
+    assert (abs(cross.squares - products) <= 1e-9 * np.outer(lengths, lengths)).all()
+
+
+def test_a_constant_column_has_no_spread_at_all():
+    found = moments(as_rows(np.full((100_000, 3), 0.1)), cross=True)
+    assert (found.mean == 0.1).all()
+    assert not found.squares.any()
+
+
+@pytest.mark.parametrize("cross", [False, True])
+def test_threads_and_blocks_change_no_bit(cross, use_threads, monkeypatch):
+    X = np.random.default_rng(0).normal(5, size=(40_000, 40))
+    found = set()
+    for count, values in (1, 2**27), (2, 1), (7, 500_000):
+        use_threads(count)
+        monkeypatch.setattr(blocks, "BLOCK_VALUES", values)
+        result = as_blocks(X).moments(cross)
+        found.add(result.mean.tobytes() + result.squares.tobytes())
+    assert len(found) == 1

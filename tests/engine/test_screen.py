@@ -1,0 +1,57 @@
+import numba
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import hostile, squared_distances
+
+from covey.engine import screen
+from covey.engine import vectors as v
+from covey.engine.rows import as_rows
+
+
+@numba.njit
+def both_bounds(frame, panels, points, ids, lower, upper):
+    for p in range(len(lower)):
+        screen.lower_bounds(frame, panels, p, points, ids, len(points.words), lower[p])
+        for j in range(len(points.words)):
+            v.store(
+                upper,
+                (p, j),
+                screen.upper_bounds(frame, panels, p, points, j, v.load(lower, (p, j))),
+            )
+
+
+def bounds(X, Y, quantised, cosine=False):
+    frame = screen.choose_frame(as_rows(Y, cosine))._replace(quantised=quantised)
+    panels = screen.pack_panels(as_rows(X, cosine), frame, np.arange(len(X)))
+    points = screen.pack_points(as_rows(Y, cosine), frame)
+    lower, upper = np.zeros((2, len(panels.ids), len(Y) + 16, 16), np.float32)
+    both_bounds(frame, panels, points, np.arange(len(Y) + 16, dtype=np.int32), lower, upper)
+    flat = (
+        b.transpose(0, 2, 1).reshape(-1, len(Y) + 16)[: len(X), : len(Y)] for b in (lower, upper)
+    )
+    return *(b.astype(np.float64) for b in flat), squared_distances(
+        X, Y, cosine
+    ) * frame.scale * frame.scale
+
+
+@given(hostile(150), st.booleans(), st.booleans())
+def test_the_true_distance_lies_between_the_bounds(X, quantised, cosine):
+    with np.errstate(over="ignore"):
+        lower, upper, true = bounds(X, X[::2], quantised, cosine)
+    assert (lower <= true).all()
+    assert (true <= upper).all()
+
+
+@given(st.booleans(), st.sampled_from([1, -1]))
+def test_the_bounds_hold_when_every_product_is_as_large_as_it_can_be(quantised, sign):
+    X = np.ones((20, 5000)) * np.where(np.arange(20) % 2, 1, -1)[:, None]
+    lower, upper, true = bounds(X, sign * X, quantised)
+    assert ((lower <= true) & (true <= upper)).all()
+
+
+def test_the_bounds_are_tight_enough_to_screen_with():
+    X = np.random.default_rng(0).normal(size=(100, 64)) + 1e6
+    for quantised, looseness in (False, 1e-4), (True, 0.06):
+        lower, upper, true = bounds(X[:50], X[50:], quantised)
+        assert np.median((upper - lower) / true) < looseness
