@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from browser import page  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 from covey.engine import nearest, threads, tracker

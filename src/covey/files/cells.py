@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from covey.errors import InputError
-from covey.files.spelling import CODE, FORMULA, MISSING, NUMBER, UNIT, is_number, quoted
+from covey.files.spelling import CODE, FORMULA, MISSING, NEGATIVE, NUMBER, UNIT, is_number, quoted
 from covey.files.table import Table
 
 # With this share of numbers, a column's other cells are mistakes. With the lower one, they may be.
@@ -126,7 +126,8 @@ def _examine(column: pl.Series) -> _Cells:
     bare = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
     bare = bare.set(bare.str.contains(MISSING).fill_null(False), None)  # type: ignore[arg-type]
     if bare.str.extract(f"({UNIT})").drop_nulls().n_unique() == 1:
-        bare = bare.str.replace(f"^([-+]?){UNIT} ?| ?{UNIT}$", "$1")
+        bare = bare.str.replace(f"^([-+(]?){UNIT} ?| ?{UNIT}$", "$1")
+    bare = bare.str.replace(NEGATIVE, "-${1}${2}")
     return _Cells(bare, {mark: bare.str.contains(pattern) for mark, pattern in NUMBER.items()})
 
 

@@ -17,6 +17,7 @@ from covey.files.table import Table
 from covey.limits import LARGEST_VALUE
 
 _ID = r"(?i:(.*[\W_])?id|id[\W_].*|(row|record|case|customer|user|item|sample)id)|.*[a-z]I[Dd]"
+_DATE = r"(?i)(.*[\W_])?date|date[\W_].*"
 _COUNTER = r"(?i)#|n[or]\.?|idx|index|level_0|__index_level_0__|obs|record|row[ _.]?(n|no|num|number|names?)?"
 
 
@@ -96,6 +97,8 @@ def _unfit(column: pl.Series, table: Table, typed: Typed) -> str | None:
         return "mostly empty" if column.count() else "empty"
     if re.fullmatch(_ID, name) and _is_whole(column):
         return "ids"
+    if re.fullmatch(_DATE, name) and _is_whole(column) and (column > 9999).all():
+        return "dates"
     if re.fullmatch(_COUNTER, name) or re.fullmatch(r"Unnamed: \d+", name):
         return "row ids" if _is_whole(column) and column.is_unique().all() else None
     if (

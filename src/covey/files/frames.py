@@ -21,23 +21,36 @@ def read_parquet(source: Source) -> Table:
 
 def read_json(source: Source) -> Table:
     """JSON Lines, or one list of records."""
-    data = source.data[:].removeprefix(b"\xef\xbb\xbf").lstrip()
+    data = source.data[:].removeprefix(b"\xef\xbb\xbf")
     _refuse_deep(source.name, data)
-    listed = data.startswith(b"[")
+    listed = data.lstrip().startswith(b"[")
     try:
         frame = (pl.read_json if listed else pl.read_ndjson)(data, infer_schema_length=None)
     except _FAILURES:
-        for number, line in enumerate([data] if listed else source.data[:].splitlines(), 1):
-            with decoding(
-                source.name if listed else f"{source.name}, line {number},", "JSON", ValueError
-            ):
-                json.loads(line.strip() or "0")
-        raise InputError(
-            f"{source.name} is not a set of JSON records of one shape. Give it one object a line."
-        ) from None
+        frame = _read_records(source.name, data, listed)
     table = from_frame(source.name, frame)
     table.place = lambda row: f"record {row + 1}"
     return table
+
+
+def _read_records(name: str, data: bytes, listed: bool) -> pl.DataFrame:
+    """Python's parser takes the NaN that Python writes, and says where a mistake is."""
+    records = []
+    for number, line in enumerate([data] if listed else data.splitlines(), 1):
+        with decoding(name if listed else f"{name}, line {number},", "JSON", ValueError):
+            records += json.loads(line) if listed else [json.loads(line)] if line.strip() else []
+    with decoding(
+        name,
+        "a set of JSON objects of one shape",
+        TypeError,
+        AttributeError,
+        OverflowError,
+        *_FAILURES,
+    ):
+        names = {key: None for record in records for key in record.keys()}  # noqa: SIM118
+        return pl.DataFrame(
+            [pl.Series(key, [r.get(key) for r in records], strict=False) for key in names]
+        )
 
 
 def _refuse_deep(name: str, data: bytes) -> None:

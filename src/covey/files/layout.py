@@ -85,6 +85,8 @@ def find_layout(name: str, lines: Sequence[Line], header: str | int | bool | Non
         )
     names = [] if top is None else [unguarded(cell.strip()) for cell in lines[top].cells]
     width = _commonest([len(line.cells) for line in lines[start : start + LOOKED_AT]])
+    if names and (names[0].startswith("# ") or (names[0] == "#" and len(names) > width)):
+        names = [names[0][2:]] * (names[0] != "#") + names[1:]  # As NumPy writes a header.
     if len(names) == width - 1 and any(line.cells[-1].strip() for line in lines[start : start + 9]):
         names.insert(0, "")  # R writes no name above its row names.
     return Layout(names + [""] * (width - len(names)), top is not None, start, notes)
@@ -98,8 +100,8 @@ def fill_table(name: str, lines: Sequence[Line], layout: Layout, unit: str = "li
         if len(cells) != width:
             if len(cells) < needed or "".join(cells[width:]).strip():
                 raise InputError(
-                    f"{name}, {unit} {number}: there are {len(cells)} cells, starting with "
-                    f"{quoted(cells[0])}, but the table has {needed} columns. The file may be cut "
+                    f"{name}, {unit} {number}: the table has {needed} columns, but the row that starts "
+                    f"{quoted(cells[0])} has {len(cells)}. The file may be cut "
                     "off. Fix or delete the line, or name the separator with --delimiter."
                 )
             cells[:] = (cells + [""] * width)[:width]
@@ -154,13 +156,17 @@ class _Grid:
                     top,
                     f"both this and line {self.lines[top - 1].number} could be the column names, or this has words where numbers belong",
                 )
-        return top, top + 1
+        rule = all(re.fullmatch(" *-* *", cell) for cell in self.lines[top + 1].cells)
+        return top, top + 1 + rule
 
     def _is_full(self, i: int) -> bool:
         return len(self.lines[i].cells) >= self.width - 1 and 2 * self.filled[i] > self.usual
 
     def _is_names(self, i: int) -> bool:
-        return self._is_full(i) and self.kinds[i].count("t") > self.kinds[i].count("n")
+        cells = self.lines[i].cells
+        comment = cells[0] == "#" and len(cells) not in (self.width, self.width + 1)
+        words = self.kinds[i].count("t") > self.kinds[i].count("n")
+        return words and self._is_full(i) and not comment
 
     def _gap_between(self, above: int, below: int) -> bool:
         return self.lines[below].number - self.lines[above].number > below - above

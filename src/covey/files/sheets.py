@@ -16,7 +16,7 @@ from covey.files.table import Table
 def read_workbook(source: Source, options: ReadOptions) -> Table:
     """The sheet that was asked for, or else the first that holds rows of numbers."""
     with decoding(source.name, "a workbook", CalamineError):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data), load_merged_cells=False)
         sheets = book.sheet_names
         if options.sheet is None:
             found = ((sheet, _lines(book, sheet)) for sheet in sheets)

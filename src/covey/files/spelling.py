@@ -11,6 +11,8 @@ MISSING = (
     r"|#(n/a|na|null!|div/0!|value!|ref!|name\?|num!))$"
 )
 UNIT = r"[$€£¥₹%]"
+# Accounts write a negative number in brackets, or with the sign after it.
+NEGATIVE = r"^(?:\(([0-9.,'’ ]+)\)|([0-9.,'’ ]+)-)$"
 # A code, such as 007 or a 20-digit account number: as a number it would not be written back whole.
 CODE = r"^(0[0-9]+|[0-9]{19,})$"
 # An apostrophe is put before text that starts like this, and taken off again on reading.
@@ -41,6 +43,7 @@ def is_number(cell: str) -> bool:
     if cell.isdecimal():
         return True
     bare = re.sub(UNIT, "", unicodedata.normalize("NFKC", cell)).replace("−", "-").strip()
+    bare = re.sub(NEGATIVE, r"-\1\2", bare)
     return any(matches(bare) for matches in _number_matchers)
 
 

@@ -1,0 +1,77 @@
+"""Reading beside bare Polars, and `covey cluster` beside the script that it replaces."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import covey
+from bench import datasets
+from bench.timing import cells, covey_command, duration, python, race
+
+_scratch = tempfile.TemporaryDirectory()
+SCRATCH = Path(_scratch.name)
+
+
+@functools.cache
+def digits_csv():
+    digits = covey.read(datasets.DIGITS, target=datasets.DIGIT_LABELS)
+    pl.DataFrame(np.c_[digits.y, digits.X]).write_csv(SCRATCH / "mnist.csv", include_header=False)
+    return SCRATCH / "mnist.csv"
+
+
+@functools.cache
+def long_csv(rows=5_000_000):
+    rng, names = np.random.default_rng(0), ["height", "width", "depth", "mass", "price"]
+    table = pl.DataFrame((10 * datasets.mixture(rows, 5, 6, np.float64)).round(2), schema=names)
+    regions = np.array(["north", "south", "east", "west"])[rng.integers(4, size=rows)]
+    table = table.with_columns(age=rng.integers(18, 90, rows), region=regions).with_row_index("id")
+    table.write_csv(SCRATCH / f"{rows}.csv")
+    return SCRATCH / f"{rows}.csv"
+
+
+def reading():
+    yield "File", "`covey.read`", "`polars.read_csv`", "Covey's time over Polars'"
+    for name, path, header in (
+        ("MNIST as CSV", digits_csv(), False),
+        ("500,000 rows", long_csv(500_000), True),
+        ("5M rows", long_csv(), True),
+    ):
+        times, _ = race(
+            {
+                "Covey": lambda p=path: covey.read(p).X.shape,
+                "Polars": lambda p=path, h=header: pl.read_csv(p, has_header=h).shape,
+            }
+        )
+        yield name, *map(duration, times.values()), f"**{times['Covey'] / times['Polars']:.2f}**"
+
+
+def command():
+    yield "File", "`covey cluster`", "The script", "Ratio"
+    script = Path(__file__).with_name("peer_cluster.py")
+    for name, path, k, pixels in (
+        ("`penguins.csv`, k=3", datasets.DATA / "tables/penguins.csv", 3, False),
+        ("MNIST as CSV, k=10", digits_csv(), 10, True),
+        ("500,000 rows, k=6", long_csv(500_000), 6, False),
+        ("5M rows, k=6", long_csv(), 6, False),
+    ):
+        ours = [
+            "cluster",
+            path,
+            "-k",
+            k,
+            "-o",
+            SCRATCH,
+            "--force",
+            *["--target=1", "--image-shape=28x28"] * pixels,
+        ]
+        theirs = [script, path, k, SCRATCH, *["pixels"] * pixels]
+        times, _ = race(
+            {"Covey": lambda a=ours: covey_command(*a), "script": lambda a=theirs: python(*a)}
+        )
+        yield name, *cells(times, times)
+
+
+TABLES = {"reading": reading, "command": command}

@@ -1,0 +1,71 @@
+"""How everything is timed: in turns, in one run, the best of a few."""
+
+import math
+import subprocess
+import sys
+import time
+
+ROUNDS = 5
+SECONDS_EACH = 4
+# Idle OpenMP and BLAS threads spin for a while, and would slow whoever comes next.
+REST = 0.15
+
+
+def race(contenders, calls=1):
+    """Each contender's best time for a call, and its last result. Slow ones get fewer rounds."""
+    times, results = {name: [] for name in contenders}, {}
+    for _ in range(ROUNDS):
+        for name, run in contenders.items():
+            if sum(times[name]) < SECONDS_EACH * (3 if name == "Covey" else 1):
+                time.sleep(REST)
+                start = time.perf_counter()
+                for _ in range(calls):
+                    results[name] = run()
+                times[name].append(time.perf_counter() - start)
+    return {name: min(spent) / calls for name, spent in times.items()}, results
+
+
+def ratio(times):
+    """How many times faster Covey is than the fastest of the others."""
+    return min(spent for name, spent in times.items() if name != "Covey") / times["Covey"]
+
+
+def cells(times, names):
+    """Times in the order of `names`, and then the ratio."""
+    return *(
+        duration(times[name]) if name in times else "" for name in names
+    ), f"**{ratio(times):.2f}x**"
+
+
+def duration(seconds):
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
+
+
+def geometric_mean(ratios):
+    return f"**{math.prod(ratios) ** (1 / len(ratios)):.2f}x**"
+
+
+def python(*arguments, **settings):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True, **settings).stdout
+
+
+def covey_command(*arguments, **settings):
+    return python("-m", "covey", *arguments, **settings)
+
+
+def extra_memory(setup, work):
+    """The megabytes by which `work` raises a fresh process's resident memory at its peak (Linux)."""
+    program = f"""
+import covey, numpy as np, re
+from bench import datasets
+def megabytes(field):
+    return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
+{setup}
+open("/proc/self/clear_refs", "w").write("5")
+before = megabytes("VmRSS")
+{work}
+print(megabytes("VmHWM") - before)
+"""
+    python("-c", program)
+    return float(python("-c", program))

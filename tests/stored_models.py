@@ -1,0 +1,40 @@
+"""One model of each kind. Run this file to store any kind that tests/stored does not have yet."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import covey
+
+X, LABELS, _ = covey.make_blobs(30, 3, 3)
+TABLE = pl.DataFrame(
+    {"height": X[:, 0], "weight": 100 * X[:, 1], "kind": np.array(list("abc"))[LABELS]}
+)
+
+KINDS = {
+    "KMeans": lambda: covey.KMeans(3).fit(X),
+    "StandardScaler": lambda: covey.StandardScaler().fit(X),
+    "cluster": lambda: (
+        covey.run_cluster(TABLE, 3, columns="height,weight,kind", missing="mean").model
+    ),
+}
+
+
+def answers(model):
+    """A few rows of what the model gives. The rows are written out, so that they never change."""
+    rows = np.array([[1.0, -2, 3], [-8, 7, 0], [9, 9, -9]])
+    table = pl.DataFrame({"height": rows[:, 0], "weight": 100 * rows[:, 1], "kind": list("abc")})
+    found = covey.run_predict(model, table if isinstance(model, covey.Model) else rows).answers
+    return [list(row) for row in found.rows()]
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name("stored") / "format-1"
+    index = folder / "answers.json"
+    known = json.loads(index.read_text()) if index.exists() else {}
+    for kind in KINDS.keys() - known.keys():
+        covey.save(model := KINDS[kind](), folder / f"{kind}.covey")
+        known[kind] = answers(model)
+    index.write_text(json.dumps(known, sort_keys=True) + "\n")
