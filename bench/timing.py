@@ -55,7 +55,7 @@ def covey_command(*arguments, **settings):
 
 
 def extra_memory(setup, work):
-    """The megabytes by which `work` raises a fresh process's resident memory at its peak (Linux)."""
+    """The megabytes that `work` adds to a fresh process's peak resident memory (Linux)."""
     program = f"""
 import covey, numpy as np, re
 from bench import datasets

@@ -19,7 +19,7 @@ def squared_distances(X, Y, cosine=False):
 
 
 def lloyd(X, centres, iterations, weights=None):
-    """Textbook Lloyd. Gives the labels, centres and loss after each iteration, until one empties."""
+    """Textbook Lloyd. Gives each iteration's labels, centres and loss, until one empties."""
     X, weights = X.astype(np.float64), np.ones(len(X)) if weights is None else weights
     labels = squared_distances(X, centres).argmin(axis=1)
     for _ in range(iterations):
@@ -41,6 +41,8 @@ KINDS = {
     "duplicates": lambda X, rng: X[rng.integers(max(1, len(X) // 8), size=len(X))],
     "near ties": lambda X, rng: np.round(X) + 1e-6 * rng.normal(size=X.shape),
     "ties": lambda X, rng: np.round(X),
+    "pixels": lambda X, rng: (100 + 40 * X).round().clip(0, 255) / 255,
+    "stray pixels": lambda X, rng: (9 * X).round() + 900.5 * (rng.random(X.shape) < 2e-4),
     "sparse": lambda X, rng: X * (rng.random(X.shape) < 0.05),
     "tight groups": lambda X, rng: 1e4 * X[rng.integers(min(4, len(X)), size=len(X))] + X,
     "outlier": lambda X, rng: X * np.where(rng.random((len(X), 1)) < 0.02, 1e36, 1),

@@ -1,6 +1,5 @@
 """What every estimator shares: scikit-learn's conventions, without importing it."""
 
-import functools
 import inspect
 from typing import Any, Self
 
@@ -11,7 +10,6 @@ from covey.errors import InputError, NotFittedError
 from covey.validation import as_blocks, column_names
 
 
-@functools.cache
 def _defaults(estimator: type) -> dict[str, Any]:
     return {name: p.default for name, p in inspect.signature(estimator).parameters.items()}
 

@@ -6,14 +6,17 @@ from oracles import hostile, squared_distances
 
 from covey.engine import screen
 from covey.engine import vectors as v
+from covey.engine.frame import BYTE, FLOAT, SHORT, choose_frame
 from covey.engine.rows import as_rows
+
+PRECISIONS = st.sampled_from([FLOAT, SHORT, BYTE, "chosen"])
 
 
 @numba.njit
 def both_bounds(frame, panels, points, ids, lower, upper):
     for p in range(len(lower)):
-        screen.lower_bounds(frame, panels, p, points, ids, len(points.words), lower[p])
-        for j in range(len(points.words)):
+        screen.lower_bounds(frame, panels, p, points, ids, len(points), lower[p])
+        for j in range(len(points)):
             v.store(
                 upper,
                 (p, j),
@@ -21,8 +24,9 @@ def both_bounds(frame, panels, points, ids, lower, upper):
             )
 
 
-def bounds(X, Y, quantised, cosine=False):
-    frame = screen.choose_frame(as_rows(Y, cosine))._replace(quantised=quantised)
+def bounds(X, Y, precision, cosine=False):
+    frame = choose_frame(as_rows(Y, cosine), fine=True)
+    frame = frame if precision == "chosen" else frame.with_precision(precision)
     panels = screen.pack_panels(as_rows(X, cosine), frame, np.arange(len(X)))
     points = screen.pack_points(as_rows(Y, cosine), frame)
     lower, upper = np.zeros((2, len(panels.ids), len(Y) + 16, 16), np.float32)
@@ -35,23 +39,23 @@ def bounds(X, Y, quantised, cosine=False):
     ) * frame.scale * frame.scale
 
 
-@given(hostile(150), st.booleans(), st.booleans())
-def test_the_true_distance_lies_between_the_bounds(X, quantised, cosine):
+@given(hostile(150), PRECISIONS, st.booleans())
+def test_the_true_distance_lies_between_the_bounds(X, precision, cosine):
     with np.errstate(over="ignore"):
-        lower, upper, true = bounds(X, X[::2], quantised, cosine)
+        lower, upper, true = bounds(X, X[::2], precision, cosine)
     assert (lower <= true).all()
     assert (true <= upper).all()
 
 
-@given(st.booleans(), st.sampled_from([1, -1]))
-def test_the_bounds_hold_when_every_product_is_as_large_as_it_can_be(quantised, sign):
+@given(PRECISIONS, st.sampled_from([1, -1]))
+def test_the_bounds_hold_when_every_product_is_as_large_as_it_can_be(precision, sign):
     X = np.ones((20, 5000)) * np.where(np.arange(20) % 2, 1, -1)[:, None]
-    lower, upper, true = bounds(X, sign * X, quantised)
+    lower, upper, true = bounds(X, sign * X, precision)
     assert ((lower <= true) & (true <= upper)).all()
 
 
 def test_the_bounds_are_tight_enough_to_screen_with():
     X = np.random.default_rng(0).normal(size=(100, 64)) + 1e6
-    for quantised, looseness in (False, 1e-4), (True, 0.06):
-        lower, upper, true = bounds(X[:50], X[50:], quantised)
+    for precision, looseness in (FLOAT, 1e-4), (SHORT, 5e-4), (BYTE, 0.06):
+        lower, upper, true = bounds(X[:50], X[50:], precision)
         assert np.median((upper - lower) / true) < looseness

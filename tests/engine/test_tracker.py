@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import hostile
 
+from covey.engine.frame import choose_frame
 from covey.engine.rows import all_distances, as_rows
-from covey.engine.screen import choose_frame
 from covey.engine.tracker import Tracker
 
 
@@ -13,11 +13,13 @@ from covey.engine.tracker import Tracker
 @given(hostile(900), st.integers(1, 40), st.booleans())
 def test_labels_are_the_nearest_points_after_any_moves(X, k, cosine):
     rng, rows = np.random.default_rng(k), as_rows(X, cosine)
-    tracker = Tracker(rows, choose_frame(rows))
+    tracker = Tracker(rows, choose_frame(rows, fine=k % 3 > 0))
     points = X[rng.integers(len(X), size=k)].astype(np.float64)
     for _ in range(40):
         steps = rng.choice([0, 1e-9, 1e-3, 0.03, 1], (k, 1), p=[0.5, 0.1, 0.2, 0.19, 0.01])
         points = points + steps * (X[rng.integers(len(X), size=k)] - points)
-        tracker.follow(as_rows(points, cosine))
+        before = tracker.labels.copy()
+        changed = tracker.follow(as_rows(points, cosine))
         expected = all_distances(rows, as_rows(points, cosine)).argmin(axis=1)
         np.testing.assert_array_equal(tracker.labels, expected)
+        np.testing.assert_array_equal(changed, np.flatnonzero(before != expected))

@@ -27,7 +27,7 @@ def test_columns_and_exclude_overrule_by_name_or_position(write):
     assert covey.read(path, columns="ID,3").X[:, 1].tolist() == [7, 10, 123, 456]
     assert covey.read(path, exclude=["year", 7]).feature_names == ["weight"]
     assert covey.read(path, columns="1-2").feature_names == ["id", "Year"]
-    with pytest.raises(covey.InputError, match='no column "wieght".*Did you mean "weight"'):
+    with pytest.raises(covey.InputError, match=r'no column "wieght".*Did you mean "weight"'):
         covey.read(path, columns="wieght")
 
 

@@ -19,7 +19,7 @@ def test_columns_are_matched_by_name_in_any_order_and_case(fitted):
 
 
 def test_missing_columns_are_named(fitted):
-    with pytest.raises(covey.InputError, match='lacks columns.*"height", "kind"'):
+    with pytest.raises(covey.InputError, match=r'lacks columns.*"height", "kind"'):
         fitted.model.predict(TABLE.select("weight"))
 
 

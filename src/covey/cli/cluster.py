@@ -41,13 +41,16 @@ def cluster(
 
     Example: covey cluster customers.csv -k auto -o out
     """
-    options = settings(preparing, choosing, parsing) | {
-        "k_max": k_max,
-        "metric": metric,
-        "restarts": restarts,
-        "seed": seed,
-        "target": target,
-    }
+    options = settings(
+        preparing,
+        choosing,
+        parsing,
+        k_max=k_max,
+        metric=metric,
+        restarts=restarts,
+        seed=seed,
+        target=target,
+    )
     run_job(
         lambda progress: covey.run_cluster(file, number_or_word(k), progress=progress, **options),
         output,

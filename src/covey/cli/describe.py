@@ -24,7 +24,7 @@ def describe(
 
     Example: covey describe penguins.csv --by species -o out
     """
-    options = settings(choosing, parsing) | {"target": target}
+    options = settings(choosing, parsing, target=target)
     run_job(
         lambda progress: covey.run_describe(file, by, progress=progress, **options),
         output,

@@ -21,7 +21,10 @@ Seed = Annotated[int, Option(help="The same seed gives the same result.", min=0)
 Target = Annotated[
     str | None,
     Option(
-        help="A column (by name, or position from 1) or a file that holds the answers. It is never a feature."
+        help=(
+            "A column (by name, or position from 1) or a file that holds the answers. It is never a"
+            " feature."
+        )
     ),
 ]
 
@@ -79,9 +82,9 @@ class Preparing:
     ] = "skip"
 
 
-def settings(*groups: object) -> dict[str, Any]:
+def settings(*groups: object, **others: Any) -> dict[str, Any]:
     """Groups of options as a job's keyword arguments."""
-    return {name: value for group in groups for name, value in vars(group).items()}
+    return {name: value for group in groups for name, value in vars(group).items()} | others
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -22,7 +22,7 @@ def predict(
 
     Example: covey predict out/model.covey new.csv -o new
     """
-    options = settings(parsing) | {"target": target}
+    options = settings(parsing, target=target)
     run_job(
         lambda progress: covey.run_predict(model, file, progress=progress, **options),
         output,

@@ -22,7 +22,7 @@ def make_blobs(
     spread: float = 1.0,
     random_state: Any = 0,
 ) -> Blobs:
-    """Equal Gaussian blobs of deviation `spread`, in shuffled order, with centres 6 or more apart."""
+    """Equal Gaussian blobs of deviation `spread`, shuffled, with centres 6 or more apart."""
     count, width = whole_number(n_samples, "n_samples"), whole_number(n_features, "n_features")
     k, rng = whole_number(n_clusters, "n_clusters"), np.random.default_rng(as_seed(random_state))
     # Each centre is the farthest of many random places from the centres before it.

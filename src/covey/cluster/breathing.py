@@ -6,6 +6,8 @@ went to their second-nearest. A breath that gains too little makes the next one 
 breathing ends at depth 0 or when such breaths have used up its patience.
 """
 
+from functools import partial
+
 import numpy as np
 
 from covey.cluster.lloyd import Descent, descend
@@ -46,13 +48,15 @@ def breathe(
     while depth > 0 and patience > 0 and best.loss > 0:
         progress("Refining", breaths, None)
         mean_loss = best.loss / k
-        settings = {
-            "max_iter": max_iter,
-            "stop": stop,
-            "least_gain": WORTH_AN_ITERATION * mean_loss,
-        }
-        full = descend(partition, _breathe_in(data, current, depth, rng), **settings)
-        current = descend(partition, _breathe_out(data, full.centres, k), **settings)
+        settle = partial(
+            descend,
+            partition,
+            max_iter=max_iter,
+            stop=stop,
+            least_gain=WORTH_AN_ITERATION * mean_loss,
+        )
+        full = settle(_breathe_in(data, current, depth, rng))
+        current = settle(_breathe_out(data, full.centres, k))
         if best.loss - current.loss < WORTH_A_BREATH * mean_loss:
             depth = depth - 1 if depth <= DEPTH else depth // 2
             patience -= len(full.losses) + len(current.losses) + OVERHEAD
@@ -66,11 +70,11 @@ def _breathe_in(data: Blocks, at: Descent, depth: int, rng: np.random.Generator)
     """Add a centre to each of the worst clusters, a little way towards one of its far rows."""
     shares = data.weigh(at.squared)
     losses = np.bincount(at.labels, shares, len(at.centres))
-    worst = np.argsort(-losses, kind="stable")[:depth]
+    worst = (-losses).argsort(kind="stable")[:depth]
     worst = worst[losses[worst] > 0]
     rows = []
     for cluster in worst:
-        members = np.flatnonzero(at.labels == cluster)
+        members = (at.labels == cluster).nonzero()[0]
         rows.append(members[draw_rows(shares[members], rng.random(1))[0]])
     towards = data.rows.take(np.array(rows)).to_float64() - at.centres[worst]
     return np.concatenate([at.centres, at.centres[worst] + NUDGE * towards])
@@ -85,8 +89,8 @@ def _breathe_out(data: Blocks, centres: np.ndarray, k: int) -> np.ndarray:
     pairs = nearest(points, points, 2).indices.tolist()
     going: list[int] = []
     staying = set()
-    for centre in np.argsort(uses, kind="stable").tolist():
+    for centre in uses.argsort(kind="stable").tolist():
         if centre not in staying and len(going) < len(centres) - k:
             going.append(centre)
             staying.update(pairs[centre])
-    return np.delete(centres, going, axis=0)
+    return centres[[centre not in going for centre in range(len(centres))]]

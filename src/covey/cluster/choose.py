@@ -89,7 +89,8 @@ def choose_k(
     silhouettes = Silhouettes(scored)
 
     whole = _fit(rows, 1, seed, weights).inertia_
-    models, scores, ratios = [], [], []
+    models: list[KMeans] = []
+    scores, ratios = [], []
     while (k := len(models) + 2) <= last:
         progress("Choosing k", k - 2, last - 1)
         model = _fit(rows, k, seed, weights)

@@ -22,6 +22,7 @@ class Partition:
         """Begin a descent: give each row to the nearest of these centres."""
         self.labels = np.full(self.data.count, -1, np.int32)
         self._sums = GroupSums(len(centres), self.data.width, self.data.splitters)
+        self._in_step = False  # Whether `labels` are the trackers' own.
         self.assign(centres)
 
     def assign(self, centres: np.ndarray) -> int:
@@ -30,9 +31,10 @@ class Partition:
 
         def follow(block: Block) -> int:
             tracker = self._trackers[block.span.start]
-            tracker.follow(self.centres)
-            return self._relabel(block, tracker.labels)
+            changed = tracker.follow(self.centres)
+            return self._relabel(block, tracker.labels, changed if in_step else None)
 
+        in_step, self._in_step = self._in_step, True
         return sum(self.data.map(follow))
 
     def means(self) -> np.ndarray:
@@ -52,9 +54,9 @@ class Partition:
         """The squared distance from each row to its centre."""
         return self.data.distances(self.centres, self.labels)
 
-    def _relabel(self, block: Block, labels: np.ndarray) -> int:
+    def _relabel(self, block: Block, labels: np.ndarray, moved: np.ndarray | None = None) -> int:
         old = self.labels[block.span]
-        return self._sums.move(block.rows, block.weights, old, labels, self.centres)
+        return self._sums.move(block.rows, block.weights, old, labels, self.centres, moved)
 
     def _refill(self) -> None:
         distances = self.distances()
@@ -72,4 +74,5 @@ class Partition:
             if empty and counts[labels[row]] > 1:
                 counts[labels[row]] -= 1
                 labels[row] = empty.pop(0)
+        self._in_step = False
         self.data.map(lambda block: self._relabel(block, labels[block.span]))

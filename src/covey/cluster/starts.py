@@ -31,14 +31,14 @@ def kmeans_plus_plus(
     while len(chosen) < k:
         progress("Choosing a start", len(chosen), k)
         drawn = coverage.draw(rng.random(trials))
-        if drawn.max() < 0:  # Every row is at a centre already.
+        if not len(drawn):  # Every row is at a centre already.
             chosen += [chosen[0]] * (k - len(chosen))
         else:
-            chosen.append(coverage.add_best(drawn[drawn >= 0]))
+            chosen.append(coverage.add_best(drawn))
     return data.rows.take(np.array(chosen)).to_float64()
 
 
 def draw_rows(shares: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     """The rows that lie these fractions of the way through the total of `shares`."""
-    running = np.cumsum(shares)
+    running = shares.cumsum()
     return np.minimum(running.searchsorted(fractions * running[-1], "right"), len(shares) - 1)

@@ -18,7 +18,7 @@ def stop_rule(name: str, tol: float, data: Blocks) -> Stop:
     if name == "sum_l1":
         return lambda before, after: bool(np.abs(after - before).sum() < tol)
     threshold = tol * data.moments().variance().sum() / data.width
-    return lambda before, after: bool(np.square(after - before).sum() <= threshold)
+    return lambda before, after: bool(np.add.reduce((after - before) ** 2, None) <= threshold)
 
 
 def largest_shift(before: np.ndarray, after: np.ndarray) -> float:

@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from covey.engine import screen, sums
+from covey.engine import sums
 from covey.engine.extent import Extent
+from covey.engine.frame import Frame, choose_frame
 from covey.engine.moments import Moments, moments, range_rows
 from covey.engine.nearest import Neighbours, nearest
 from covey.engine.rows import Rows, paired_distances
@@ -70,8 +71,8 @@ class Blocks:
         return merged
 
     @cached_property
-    def frame(self) -> screen.Frame:
-        return screen.choose_frame(self.rows)
+    def frame(self) -> Frame:
+        return choose_frame(self.rows, fine=True)
 
     @cached_property
     def splitters(self) -> np.ndarray:

@@ -10,8 +10,9 @@ import numpy as np
 from covey.engine import screen
 from covey.engine import vectors as v
 from covey.engine.compiler import kernel
+from covey.engine.frame import Frame
 from covey.engine.rows import Rows, as_rows, squared_distance
-from covey.engine.screen import Frame, Panels, Points
+from covey.engine.screen import Panels, Points
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
 
@@ -33,8 +34,8 @@ class Coverage:
 
     def add_best(self, trials: np.ndarray) -> int:
         """Add the first of the rows `trials` that lowers the loss most, and return it."""
-        points = as_rows(self._rows.values[trials].astype(np.float64))
-        points = points._replace(factors=self._rows.take(trials).factors)
+        taken = self._rows.take(trials)
+        points = Rows(as_rows(taken.values.astype(np.float64)).values, taken.factors)
         sides = self._frame, self._rows, self._weights, points
         packed = screen.pack_points(points, self._frame)
         gains = np.zeros((len(self._losses), len(trials)))
@@ -47,9 +48,9 @@ class Coverage:
 
         self._added += 1
         checking = min(_GROUP, len(self._weights)) * self._rows.cost / self._added
-        screening = _GROUP_PANELS * screen.pair_cost(self._frame)
+        screening = _GROUP_PANELS * self._frame.pair_cost
         map_ranges(weigh, len(gains), len(trials) * (checking + screening))
-        best = int(gains.sum(axis=0).argmax())
+        best = int(np.add.reduce(gains).argmax())
         map_ranges(
             lambda a, b: _add(*sides, best, *state, self._losses, a, b), len(gains), checking + 200
         )
@@ -59,7 +60,7 @@ class Coverage:
         """The rows that lie these fractions of the way through the loss, in row order."""
         chosen = np.empty(len(fractions), np.int64)
         _draw(self._weights, self._squared, self._losses, fractions, chosen)
-        return chosen
+        return chosen[chosen >= 0]
 
 
 @kernel

@@ -34,6 +34,7 @@ def _extent(flat: np.ndarray) -> tuple[float, float]:
     high = v.load_first(flat, 0, 0)
     low = endless = high + np.inf
     for first in range(0, len(flat), LANES):
+        v.prefetch(flat, first + 64 * LANES)
         sizes = v.absolute(v.load_first(flat, first, min(LANES, len(flat) - first)))
         high = v.maximum(v.where(sizes < np.inf, sizes, endless), high)
         low = v.minimum(v.where(sizes <= 0, np.inf, sizes), low)

@@ -4,6 +4,7 @@ Queries go through the points 16 at a time. A point is measured in float64 only 
 bound does not exceed the query's k-th best distance so far, and the best are kept in a heap.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from covey.engine import screen
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
+from covey.engine.frame import Frame, choose_frame
 from covey.engine.rows import Rows, all_distances, squared_distance
-from covey.engine.screen import Frame, Panels, Points
+from covey.engine.screen import Panels, Points
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
 
@@ -44,10 +46,12 @@ def nearest(queries: Rows, points: Rows, k: int = 1) -> Neighbours:
         order = squared.argsort(axis=1, kind="stable")[:, :k]
         return Neighbours(order, squared[np.arange(len(order))[:, None], order])
     count, width = queries.values.shape
-    frame = screen.choose_frame(points)
-    packed = {frame.quantised: screen.pack_points(points, frame)}
+    frame = choose_frame(points)
+    packed = {frame.precision: screen.pack_points(points, frame)}
     found = Neighbours(np.zeros((count, k), np.int64), np.full((count, k), np.inf))
     batch = max(1, _BATCH_VALUES // LANES // max(width, LANES))
+    # A perfect screen would still pass about this many points for each query.
+    likely = k * (1 + math.log(max(1, len(points.values) / _STRETCH)))
 
     def task(start: int, stop: int) -> None:
         bounds, ranked = v.aligned((_STRETCH + LANES, LANES)), v.aligned((_MOST_RANKED, LANES))
@@ -58,13 +62,13 @@ def nearest(queries: Rows, points: Rows, k: int = 1) -> Neighbours:
             panels = screen.pack_panels(some, used, np.arange(size))
             limits = np.full(panels.ids.shape, np.inf, np.float32)
             heaps = found.indices[rows], found.squared[rows]
-            sides = some, panels, points, packed[used.quantised]
+            sides = some, panels, points, packed[used.precision]
             checks = _search(used, *sides, *heaps, limits, bounds, ranked, ids)
-            if screen.too_coarse(used, checks - 2 * k * size, size * len(points.values)):
-                used = frame._replace(quantised=False)
-                packed[False] = packed.get(False) or screen.pack_points(points, used)
+            used = used.after(size * (len(points.values) + 2 * LANES), checks - size * likely)
+            if used.precision not in packed:
+                packed[used.precision] = screen.pack_points(points, used)
 
-    cost = len(points.values) * screen.pair_cost(frame) + LANES * (2 + k) * queries.cost
+    cost = len(points.values) * frame.pair_cost + LANES * (2 + k) * queries.cost
     map_ranges(task, -(-count // LANES), cost)
     return found
 

@@ -42,11 +42,13 @@ class Rows(NamedTuple):
 
 
 _UNSCALED = np.empty(0)
+_KNOWN = frozenset(KERNEL_TYPES)
 
 
 def as_rows(matrix: np.ndarray, unit: bool = False) -> Rows:
     """Wrap a matrix for the kernels, copying it only if its type or layout is not one of theirs."""
-    if not (matrix.dtype in KERNEL_TYPES and matrix.flags.c_contiguous and matrix.flags.aligned):
+    flags = matrix.flags
+    if not (flags.c_contiguous and flags.aligned and matrix.dtype in _KNOWN):
         matrix = np.array(matrix, _kernel_type(matrix.dtype), order="C")
     rows = Rows(_frozen(matrix), _UNSCALED)
     if not unit:
@@ -132,6 +134,7 @@ def _paired(
     rows: Rows, points: Rows, ids: np.ndarray, out: np.ndarray, start: int, stop: int
 ) -> None:
     for i in range(start, stop):
+        fetch(rows, i + 2)
         out[i] = squared_distance(rows, i, points, ids[i])
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
 from covey.engine.extent import Extent, extent
-from covey.engine.rows import Rows, fetch, read, squared_distance
+from covey.engine.rows import Rows, read
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
 
@@ -55,31 +55,31 @@ class GroupSums:
         self.counts = np.zeros(groups, np.int64)
 
     def move(
-        self, rows: Rows, weights: np.ndarray, old: np.ndarray, new: np.ndarray, points: Rows
+        self,
+        rows: Rows,
+        weights: np.ndarray,
+        old: np.ndarray,
+        new: np.ndarray,
+        points: Rows,
+        moved: np.ndarray | None = None,
     ) -> int:
-        """Move rows from groups `old` (-1 for none) to `new`, update `old`, and count the moves."""
-        moved = (old != new).nonzero()[0]
+        """Move rows from groups `old` (-1 for none) to `new`, update `old`, and count the moves.
+
+        `moved` lists, in order, the rows in which the two differ, if that is known.
+        """
+        if moved is None:
+            moved = (old != new).nonzero()[0]
+        if not len(moved):
+            return 0
+        given = rows, weights, moved, old.take(moved), new.take(moved), points
         state = self._splitters, self._limbs, self.counts, self._touched, self._gains
+
+        def task(start: int, stop: int) -> None:
+            _move(*given, *state, np.empty(2 * _QUEUE, np.int64), start, stop)
+
         groups = len(self.counts)
-        if len(moved):
-            map_ranges(
-                lambda a, b: _move(
-                    rows,
-                    weights,
-                    moved,
-                    old,
-                    new,
-                    points,
-                    *state,
-                    np.empty(2 * _QUEUE, np.int64),
-                    a,
-                    b,
-                ),
-                groups,
-                len(moved) * 3 * rows.cost / groups,
-                per_thread=1,
-            )
-            old[:] = new
+        map_ranges(task, groups, len(moved) * (20 + rows.cost) / groups, per_thread=1)
+        old.put(moved, given[4])
         return len(moved)
 
     def means(self, points: Rows) -> np.ndarray:
@@ -116,31 +116,41 @@ def _move(
 ) -> None:
     """Apply the moves to groups `start` to `stop`, so that threads share no sum."""
     width, last = rows.values.shape[1], len(splitters)
-    lead = 1 + 256 // (width + 8)
+    lead = 1 + 1024 // (width + 8)
     for first in range(0, len(moved), _QUEUE):
         count = 0
-        for i in moved[first : first + _QUEUE]:
-            queue[count] = 2 * i
-            count += (start <= old[i]) & (old[i] < stop)
-            queue[count] = 2 * i + 1
-            count += (start <= new[i]) & (new[i] < stop)
+        for m in range(first, min(first + _QUEUE, len(moved))):
+            queue[count] = 2 * m
+            count += (start <= old[m]) & (old[m] < stop)
+            queue[count] = 2 * m + 1
+            count += (start <= new[m]) & (new[m] < stop)
         for place in range(count):
-            fetch(rows, queue[min(place + lead, count - 1)] >> 1)
-            i, joins = queue[place] >> 1, queue[place] & 1
-            group, sign = old[i] + joins * (new[i] - old[i]), 2 * joins - 1
+            ahead = moved[queue[min(place + lead, count - 1)] >> 1]
+            m, joins = queue[place] >> 1, queue[place] & 1
+            i, group, sign = moved[m], np.uint32(old[m] + joins * (new[m] - old[m])), 2 * joins - 1
             weight = sign * (weights[i] if weights.size else 1.0)
             counts[group] += sign * (weight != 0)
             touched[group] = True
-            if old[i] >= 0:
-                gains[group] -= weight * squared_distance(rows, i, points, group)
+            squares = v.splat(0.0)
             for column in range(0, width + 1, LANES):
-                one = v.load(_ONE_HOT, LANES - min(width - column, LANES))
-                rest = (read(rows, i, column) + one) * weight
-                for limb in range(last + 1):
-                    part = (rest + splitters[limb]) - splitters[limb] if limb < last else rest
-                    rest = rest - part
-                    at = group, limb, column
-                    v.store(limbs, at, v.load(limbs, at) + part)
+                v.prefetch(rows.values, (ahead, column))
+                values = read(rows, i, column)
+                if old[m] >= 0:
+                    gap = values - read(points, group, column)
+                    squares = squares + gap * gap
+                rest = (values + v.load(_ONE_HOT, LANES - min(width - column, LANES))) * weight
+                limb = 0
+                while limb < last:
+                    part = (rest + splitters[limb]) - splitters[limb]
+                    _add(limbs, (group, limb, column), part)
+                    rest, limb = rest - part, limb + 1
+                _add(limbs, (group, last, column), rest)
+            gains[group] -= weight * v.total(squares)
+
+
+@inline
+def _add(limbs: np.ndarray, place: Any, part: Any) -> None:
+    v.store(limbs, place, v.load(limbs, place) + part)
 
 
 @kernel

@@ -44,7 +44,7 @@ def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
     buffer = np.empty(math.prod(shape) + _CACHE_LINE, dtype)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
     return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
 
 
@@ -148,13 +148,18 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), emit
 
 
+def ask_for(builder: Any, address: Any) -> None:
+    """Emit a request for a cache line. Any address is harmless."""
+    line = builder.bitcast(address, cgutils.voidptr_t)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))
+
+
 @instruction
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask for the cache line of `array[index]`. Any index is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))
+        ask_for(builder, _address(context, builder, signature, args))
 
     return types.none(array, index), emit
 

@@ -110,6 +110,7 @@ def _view(source: Source, offset: int, shape: tuple[int, ...], dtype: Any) -> np
         )
     if not claimed:
         raise InputError(
-            f"{source.name} has no {'columns' if shape and shape[0] else 'rows'}. Check how it was saved."
+            f"{source.name} has no {'columns' if shape and shape[0] else 'rows'}. Check how it was"
+            " saved."
         )
     return np.frombuffer(source.data, dtype, offset=offset).reshape(shape)

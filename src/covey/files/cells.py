@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
+from covey.engine.threads import map_ranges
 from covey.errors import InputError
 from covey.files.spelling import CODE, FORMULA, MISSING, NEGATIVE, NUMBER, UNIT, is_number, quoted
 from covey.files.table import Table
@@ -32,7 +34,7 @@ class Typed:
 
 @dataclass(frozen=True)
 class _Cells:
-    """A column of text that may be numbers: bare, with nulls for missing, and what each mark fits."""
+    """Text that may be numbers: bare, with nulls for missing, and what each decimal mark fits."""
 
     bare: pl.Series
     fits: dict[str, pl.Series]
@@ -55,18 +57,16 @@ def missing_cells(column: pl.Series) -> pl.Series:
 def type_columns(table: Table, decimal: str | None) -> Typed:
     if decimal not in (None, ".", ","):
         raise InputError(f'--decimal is "{decimal}". Give "." or ",".')
-    columns = {column.name: column for column in _without_total(table)}
-    undecided: dict[str, _Cells] = {}
-    for name, column in columns.items():
-        if column.dtype.is_float():
-            columns[name] = column.fill_nan(None) if column.is_nan().any() else column
-        elif column.dtype == pl.String:
-            if _is_words(column):
-                columns[name] = _unguarded(column)
-            elif (plain := _plain_numbers(column, decimal)) is not None:
-                columns[name] = plain
-            else:
-                undecided[name] = _examine(column)
+    given = _without_total(table).get_columns()
+    parts = map_ranges(
+        lambda a, b: [_first_look(c, decimal) for c in given[a:b]],
+        len(given),
+        5 * table.frame.height,
+        per_thread=8,
+    )
+    looks = list(zip(given, chain.from_iterable(parts), strict=True))
+    columns = {column.name: column if isinstance(look, _Cells) else look for column, look in looks}
+    undecided = {column.name: look for column, look in looks if isinstance(look, _Cells)}
 
     typed = Typed(pl.DataFrame(), {}, {}, {})
     marks = {
@@ -81,6 +81,18 @@ def type_columns(table: Table, decimal: str | None) -> Typed:
     empty = {name for name in table.unnamed if missing_cells(columns[name]).all()}
     frame = pl.DataFrame([column for name, column in columns.items() if name not in empty])
     return Typed(frame, typed.faults, typed.doubts, typed.codes)
+
+
+def _first_look(column: pl.Series, decimal: str | None) -> pl.Series | _Cells:
+    """The finished column, unless that depends on the others."""
+    if column.dtype != pl.String:
+        return (
+            column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
+        )
+    if _is_words(column):
+        return _unguarded(column)
+    plain = _plain_numbers(column, decimal)
+    return _examine(column) if plain is None else plain
 
 
 def _without_total(table: Table) -> pl.DataFrame:
@@ -112,7 +124,8 @@ def _plain_numbers(column: pl.Series, decimal: str | None) -> pl.Series | None:
     """The quick way, for a column that needs no cleaning and cannot be read two ways."""
     whole = column.cast(pl.Int64, strict=False)
     if whole.null_count() == column.null_count():
-        return None if (column.str.starts_with("0") & (column != "0")).any() else whole
+        zeros = column.str.starts_with("0")
+        return None if zeros.any() and (column.filter(zeros) != "0").any() else whole
     if decimal == "," or all(re.match(NUMBER[","], cell) for cell in column.head(50).drop_nulls()):
         return None
     numbers = column.cast(pl.Float64, strict=False)
@@ -124,7 +137,7 @@ def _plain_numbers(column: pl.Series, decimal: str | None) -> pl.Series | None:
 
 def _examine(column: pl.Series) -> _Cells:
     bare = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
-    bare = bare.set(bare.str.contains(MISSING).fill_null(False), None)  # type: ignore[arg-type]
+    bare = bare.set(bare.str.contains(MISSING).fill_null(False), None)
     if bare.str.extract(f"({UNIT})").drop_nulls().n_unique() == 1:
         bare = bare.str.replace(f"^([-+(]?){UNIT} ?| ?{UNIT}$", "$1")
     bare = bare.str.replace(NEGATIVE, "-${1}${2}")

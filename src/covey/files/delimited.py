@@ -121,8 +121,9 @@ def _lines(source: Source, delimiter: str) -> Iterator[Line]:
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{source.name}, line {number}: a quotation mark is out of place or never closed "
-            f"({error}). The file may be cut off. Fix the line, or name the separator with --delimiter."
+            f"{source.name}, line {number}: a quotation mark is out of place or never closed"
+            f" ({error}). The file may be cut off. Fix the line, or name the separator with"
+            " --delimiter."
         ) from error
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from covey import limits
+from covey.engine.threads import map_ranges
 from covey.errors import InputError
 from covey.files.cells import Typed, missing_cells
 from covey.files.delimited import WIDE
@@ -18,7 +19,10 @@ from covey.limits import LARGEST_VALUE
 
 _ID = r"(?i:(.*[\W_])?id|id[\W_].*|(row|record|case|customer|user|item|sample)id)|.*[a-z]I[Dd]"
 _DATE = r"(?i)(.*[\W_])?date|date[\W_].*"
-_COUNTER = r"(?i)#|n[or]\.?|idx|index|level_0|__index_level_0__|obs|record|row[ _.]?(n|no|num|number|names?)?"
+_COUNTER = (
+    r"(?i)#|n[or]\.?|idx|index|level_0|__index_level_0__|obs|record|row["
+    r" _.]?(n|no|num|number|names?)?"
+)
 
 
 def folded(name: str) -> str:
@@ -122,7 +126,7 @@ def tidy_text(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String:
         return column
     kinds = column.drop_nulls().unique()
-    tidy = kinds.str.strip_chars().str.normalize("NFC").set(missing_cells(kinds), None)  # type: ignore[arg-type]
+    tidy = kinds.str.strip_chars().str.normalize("NFC").set(missing_cells(kinds), None)
     return column if tidy.equals(kinds) else column.replace_strict(kinds, tidy, default=None)
 
 
@@ -159,33 +163,37 @@ def to_matrix(
         parts.append(column)
     if not parts:
         return np.empty((frame.height, 0))
-    kind: type[pl.DataType] = pl.Float64
-    if all(part.dtype == pl.Float32 for part in parts):
-        kind = pl.Float32
-    elif len(parts) > WIDE and all(_is_bytes(part) for part in parts):
-        kind = pl.UInt8
-    named = [part.alias(str(i)) for i, part in enumerate(parts)]
-    matrix = (
-        pl.DataFrame(named).cast(kind).to_numpy()
-        if any(p.dtype != kind for p in named)
-        else pl.DataFrame(named).to_numpy()
-    )
-    if matrix.dtype.kind == "f":
+    if len(parts) > WIDE and all(_is_bytes(part) for part in parts):
+        return pl.DataFrame(
+            [part if part.dtype == pl.UInt8 else part.cast(pl.UInt8) for part in parts]
+        ).to_numpy()
+    kind = np.float32 if all(part.dtype == pl.Float32 for part in parts) else np.float64
+    matrix = np.empty((frame.height, len(parts)), kind, order="F")
+
+    def fill(start: int, stop: int) -> bool:
+        largest = 0.0
+        for i in range(start, stop):
+            row = 0
+            for chunk in parts[i].get_chunks():
+                values = matrix[row : (row := row + len(chunk)), i]
+                values[:] = chunk.to_numpy()
+                largest = max(largest, float(np.fmax.reduce(abs(values), initial=0)))
+        return largest > LARGEST_VALUE
+
+    if any(map_ranges(fill, len(parts), 2 * frame.height)):
         _refuse_huge(table, matrix, feature_names(columns, categories))
     return matrix
 
 
 def _refuse_huge(table: Table, matrix: np.ndarray, names: list[str]) -> None:
-    limit = np.float64(LARGEST_VALUE)
-    if np.fmax.reduce(matrix, axis=None) > limit or np.fmin.reduce(matrix, axis=None) < -limit:
-        row, column = np.argwhere(abs(matrix) > limit)[0].tolist()
-        value = matrix[row, column]
-        problem = (
-            "the value is infinity"
-            if np.isinf(value)
-            else f"{value:g} is so large that sums of squares overflow"
-        )
-        raise _unusable(f"{table.cell(row, names[column])}: {problem}", names[column])
+    row, column = np.argwhere(abs(matrix) > np.float64(LARGEST_VALUE))[0].tolist()
+    value = matrix[row, column]
+    problem = (
+        "the value is infinity"
+        if np.isinf(value)
+        else f"{value:g} is so large that sums of squares overflow"
+    )
+    raise _unusable(f"{table.cell(row, names[column])}: {problem}", names[column])
 
 
 def _is_bytes(column: pl.Series) -> bool:

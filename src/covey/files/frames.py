@@ -35,7 +35,7 @@ def read_json(source: Source) -> Table:
 
 def _read_records(name: str, data: bytes, listed: bool) -> pl.DataFrame:
     """Python's parser takes the NaN that Python writes, and says where a mistake is."""
-    records = []
+    records: list[Any] = []
     for number, line in enumerate([data] if listed else data.splitlines(), 1):
         with decoding(name if listed else f"{name}, line {number},", "JSON", ValueError):
             records += json.loads(line) if listed else [json.loads(line)] if line.strip() else []

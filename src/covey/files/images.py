@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -141,6 +142,7 @@ def _natural(text: str) -> tuple[list[str | int], str]:
 def _listing(files: list[str]) -> pl.DataFrame:
     files = [file.encode(errors="replace").decode() for file in files]
     folders = [PurePosixPath(file).parent.parts for file in files]
-    shared = len(os.path.commonprefix(folders))
+    levels = zip(*folders, strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     classes = ["/".join(folder[shared:]) or None for folder in folders]
     return pl.DataFrame({"file": files, "class": classes} if any(classes) else {"file": files})

@@ -100,9 +100,9 @@ def fill_table(name: str, lines: Sequence[Line], layout: Layout, unit: str = "li
         if len(cells) != width:
             if len(cells) < needed or "".join(cells[width:]).strip():
                 raise InputError(
-                    f"{name}, {unit} {number}: the table has {needed} columns, but the row that starts "
-                    f"{quoted(cells[0])} has {len(cells)}. The file may be cut "
-                    "off. Fix or delete the line, or name the separator with --delimiter."
+                    f"{name}, {unit} {number}: the table has {needed} columns, but the row that"
+                    f" starts {quoted(cells[0])} has {len(cells)}. The file may be cut off. Fix or"
+                    " delete the line, or name the separator with --delimiter."
                 )
             cells[:] = (cells + [""] * width)[:width]
     columns = zip(*(line.cells for line in rows), strict=True)
@@ -150,12 +150,14 @@ class _Grid:
                 top = None
         if top is None:
             return None, self._headless_start(first)
-        if top and self._is_names(top - 1) and not self._gap_between(top - 1, top):
-            if self.filled[top - 1] >= self.filled[top]:
-                self._refuse(
-                    top,
-                    f"both this and line {self.lines[top - 1].number} could be the column names, or this has words where numbers belong",
-                )
+        stacked = top and self._is_names(top - 1) and not self._gap_between(top - 1, top)
+        if stacked and self.filled[top - 1] >= self.filled[top]:
+            above = self.lines[top - 1].number
+            self._refuse(
+                top,
+                f"this has words where numbers belong, but so has line {above}, and either could be"
+                " the column names",
+            )
         rule = all(re.fullmatch(" *-* *", cell) for cell in self.lines[top + 1].cells)
         return top, top + 1 + rule
 
@@ -239,7 +241,8 @@ class _Grid:
     def _refuse(self, i: int, problem: str) -> None:
         line = self.lines[i]
         raise InputError(
-            f"{self.name}, line {line.number} ({quoted(', '.join(line.cells))}): {problem}. {_SAY_WHICH}"
+            f"{self.name}, line {line.number} ({quoted(', '.join(line.cells))}): {problem}."
+            f" {_SAY_WHICH}"
         )
 
 

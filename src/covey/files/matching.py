@@ -108,7 +108,8 @@ def _matched(schema: Schema, table: Table, names: list[str], targets: list[str])
         f'"{name}"' for name, match in zip(schema.columns, found, strict=True) if not match
     ]:
         raise InputError(
-            f"{table.name} lacks columns that the model needs: {features.listed(missing)}. Add them."
+            f"{table.name} lacks columns that the model needs: {features.listed(missing)}. Add"
+            " them."
         )
     return found
 

@@ -45,7 +45,7 @@ def assemble(
     """Choose the features and the targets of what was loaded from `source`."""
     if isinstance(options.target, list | tuple) and len(options.target) == 1:
         options = replace(options, target=options.target[0])
-    paths = (Path(source),) if isinstance(source, str | os.PathLike) else ()
+    paths = [Path(source)] if isinstance(source, str | os.PathLike) else []
     target_file = _target_file(loaded, options)
     inside = replace(options, target=None) if target_file else options
     if isinstance(loaded, Table):
@@ -57,10 +57,10 @@ def assemble(
         data = _from_array(loaded, inside)
     if target_file:
         data = _with_labels(data, target_file, ReadOptions(encoding=options.encoding))
-        paths += (target_file,)
+        paths.append(target_file)
     if options.image_shape is not None:
         data = replace(data, image_shape=_image_shape(data, options))
-    return replace(data, paths=paths)
+    return replace(data, paths=tuple(paths))
 
 
 def _target_file(loaded: Table | Array, options: ReadOptions) -> Path | None:
@@ -189,6 +189,7 @@ def _image_shape(data: Dataset, options: ReadOptions) -> tuple[int, ...]:
             "If one is a label, name it with --target." if width > pixels else "Check the shape."
         )
         raise InputError(
-            f"--image-shape makes {pixels:,} values a row, but {data.name} has {width:,} features. {advice}"
+            f"--image-shape makes {pixels:,} values a row, but {data.name} has {width:,} features."
+            f" {advice}"
         )
     return shape

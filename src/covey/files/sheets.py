@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from covey.errors import InputError
 from covey.files.layout import LOOKED_AT, Line, fill_table, find_layout
@@ -16,7 +16,7 @@ from covey.files.table import Table
 def read_workbook(source: Source, options: ReadOptions) -> Table:
     """The sheet that was asked for, or else the first that holds rows of numbers."""
     with decoding(source.name, "a workbook", CalamineError):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         sheets = book.sheet_names
         if options.sheet is None:
             found = ((sheet, _lines(book, sheet)) for sheet in sheets)
@@ -27,9 +27,7 @@ def read_workbook(source: Source, options: ReadOptions) -> Table:
         else:
             sheet = _named(source.name, sheets, str(options.sheet))
             lines = _lines(book, sheet)
-        others = [
-            other for other in sheets if other != sheet and book.get_sheet_by_name(other).height
-        ]
+        others = [other for other in sheets if other != sheet and _sheet(book, other).height]
     name = f'{source.name}, sheet "{sheet}"' if others else source.name
     table = fill_table(name, lines, find_layout(name, lines, options.header), "row")
     if options.sheet is None and others:
@@ -47,8 +45,12 @@ def _named(name: str, sheets: list[str], wanted: str) -> str:
     return known[wanted.casefold()]
 
 
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _lines(book: CalamineWorkbook, name: str) -> list[Line]:
-    sheet = book.get_sheet_by_name(name)
+    sheet = _sheet(book, name)
     rows = ([_text(cell) for cell in row] for row in sheet.to_python())
     first = 1 + (sheet.start[0] if sheet.start else 0)
     return [

@@ -82,10 +82,15 @@ class Clustering(Reported):
     def summary(self) -> list[str]:
         rows, width = self.data.X.shape
         return [
-            f"{self.data.name}: {counted(rows, 'row')} of {counted(width, 'feature')} "
-            f"in {counted(len(self.sizes), 'cluster')}.",
+            (
+                f"{self.data.name}: {counted(rows, 'row')} of {counted(width, 'feature')} "
+                f"in {counted(len(self.sizes), 'cluster')}."
+            ),
             f"Sizes: {series([str(size) for size in self.sizes], 20)}.",
-            f"Inertia {number(self.kmeans.inertia_, 6)}, after {counted(self.kmeans.n_iter_, 'iteration')}.",
+            (
+                f"Inertia {number(self.kmeans.inertia_, 6)}, after"
+                f" {counted(self.kmeans.n_iter_, 'iteration')}."
+            ),
             *([str(self.choice)] if self.choice else []),
             *self.remarks(),
         ]
@@ -143,8 +148,9 @@ def run_cluster(
         count = choice.best
     elif count > len(Z):
         raise InputError(
-            f"-k is {count:,}, but {data.name} has only {counted(len(Z), 'complete row' if len(Z) < len(data) else 'row')}. "
-            f"Ask for {len(Z):,} clusters or fewer."
+            f"-k is {count:,}, but {data.name} has only"
+            f" {counted(len(Z), 'complete row' if len(Z) < len(data) else 'row')}. Ask for"
+            f" {len(Z):,} clusters or fewer."
         )
     kmeans = KMeans(count, n_init=restarts, metric=metric, random_state=seed)
     with warnings.catch_warnings(

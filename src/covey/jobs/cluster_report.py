@@ -46,9 +46,15 @@ def _answer(result: Clustering) -> str:
         else f", of {min(sizes):,} to {max(sizes):,} {noun}s."
     )
     if not cosine and (whole := as_blocks(result.prepared).moments().squares.sum()):
-        text += f" The clusters account for {percent(max(0, 1 - kmeans.inertia_ / whole))} of the variation."
+        text += (
+            f" The clusters account for {percent(max(0, 1 - kmeans.inertia_ / whole))} of the"
+            " variation."
+        )
     if result.choice and not result.choice.clear:
-        text = f"The data shows no clear groups, so these clusters are only a convenient way to cut it. {text}"
+        text = (
+            "The data shows no clear groups, so these clusters are only a convenient way to cut"
+            f" it. {text}"
+        )
     return text
 
 
@@ -56,12 +62,7 @@ def _cards(result: Clustering, clusters: list[int]) -> list[Card]:
     data, k = result.data, len(result.sizes)
     traits = text_traits(data, result.answers["cluster"], k)
     if not data.image_shape:
-        some = data.X[shown_rows(len(data), 200_000)]
-        mean, spread = (
-            np.nanmean(some, axis=0, dtype=np.float64),
-            np.nanstd(some, axis=0, dtype=np.float64),
-        )
-        numbers = number_traits(data, result.centres, mean, spread)
+        numbers = number_traits(data, result.centres, data.X[shown_rows(len(data), 200_000)])
         traits = [
             [*a, *b] or ["Near the average in every column"]
             for a, b in zip(numbers, traits, strict=True)
@@ -69,7 +70,8 @@ def _cards(result: Clustering, clusters: list[int]) -> list[Card]:
     noun = "picture" if data.image_shape else "row"
     return [
         Card(
-            f"Cluster {c}: {counted(result.sizes[c], noun)} ({percent(result.sizes[c] / sum(result.sizes))})",
+            f"Cluster {c}: {counted(result.sizes[c], noun)}"
+            f" ({percent(result.sizes[c] / sum(result.sizes))})",
             colour(c),
             traits[c],
             _members(result, c) if data.image_shape else None,
@@ -110,7 +112,10 @@ def _views(result: Clustering) -> list[Part]:
         )
     else:
         points, pins, titles = main_directions(rows, kmeans.cluster_centers_)
-        caption += " The axes are the directions in which the rows vary most, with their shares of the variation."
+        caption += (
+            " The axes are the directions in which the rows vary most, with their shares of the"
+            " variation."
+        )
     return views(
         caption, titles, points, kmeans.labels_[shown], pins, [str(c) for c in range(len(pins))]
     )
@@ -120,7 +125,7 @@ def _sizes(result: Clustering, clusters: list[int]) -> Grid:
     sizes, total = result.sizes, sum(result.sizes)
     placed = result.answers.drop_nulls("cluster")
     distances = np.bincount(placed["cluster"], placed["distance"]) / sizes
-    rows = [
+    rows: list[list[str | Share]] = [
         [
             str(c),
             f"{sizes[c]:,}",

@@ -64,9 +64,10 @@ class Description(Reported):
     def headline(self) -> str:
         numbers = sum(column.kind == "number" for column in self.columns)
         return (
-            f"{self.data.name} has {counted(len(self.data), 'row')} and {counted(len(self.columns), 'column')}: "
-            f"{numbers:,} of numbers and {len(self.columns) - numbers:,} of text. "
-            f"Missing cells: {sum(column.missing for column in self.columns):,}."
+            f"{self.data.name} has {counted(len(self.data), 'row')} and"
+            f" {counted(len(self.columns), 'column')}: {numbers:,} of numbers and"
+            f" {len(self.columns) - numbers:,} of text. Missing cells:"
+            f" {sum(column.missing for column in self.columns):,}."
         )
 
     def summary(self) -> list[str]:
@@ -109,7 +110,7 @@ class Description(Reported):
 def run_describe(
     source: Any, by: str | int | None = None, *, progress: Progress = silent, **reading: Any
 ) -> Description:
-    """Each column's kind, missing count, mean, deviation and range; for each class too, with `by`."""
+    """Each column's kind, missing count, mean, deviation and range; with `by`, for each class."""
     progress("Reading", 0, None)
     data = read(source, **(reading if by is None else reading | {"target": by}))
     if data.source_columns == data.table.columns:

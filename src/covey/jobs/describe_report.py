@@ -133,13 +133,20 @@ def _histogram(column: pl.Series, groups: np.ndarray) -> Plot:
     return plot
 
 
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    both = np.isfinite(first + second)
+    if both.sum() < 2 or not (np.ptp(first[both]) and np.ptp(second[both])):
+        return 0.0
+    return float(np.corrcoef(first[both], second[both])[0, 1])
+
+
 def _pairs(frame: pl.DataFrame, groups: np.ndarray, names: list[str]) -> list[Part]:
     """Every pair of a few columns, or else the most closely related pairs."""
     if frame.width < 2:
         return []
     shown = shown_rows(len(frame), 1500)
     values, titles = frame[shown].cast(pl.Float64).to_numpy(), frame.columns
-    related = np.ma.corrcoef(np.ma.masked_invalid(values), rowvar=False).filled(0).clip(-1, 1)
+    related = np.array([[_correlation(a, b) for b in values.T] for a in values.T])
     pairs = sorted(combinations(range(frame.width), 2), key=lambda pair: -abs(related[pair]))
     plots = [
         Plot.over(

@@ -12,7 +12,7 @@ from covey.validation import as_blocks
 def place_rows(
     model: Model, data: Dataset, usable: np.ndarray, Z: np.ndarray, labels: np.ndarray | None = None
 ) -> pl.DataFrame:
-    """`cluster` and `distance` for each row. `Z` is the usable rows prepared, with any known labels."""
+    """`cluster` and `distance` for each row. `Z` is the usable rows, prepared."""
     kmeans, scaler = model.estimator, model.preparation.scaler
     clusters, distances = np.full(len(data), -1, np.int32), np.full(len(data), np.nan)
 

@@ -40,7 +40,8 @@ class Prediction(Result):
     def summary(self) -> list[str]:
         kind = type(self.model.estimator).__name__
         lines = [
-            f"{self.data.name}: {counted(len(self.data), 'row')} given {series(self.answers.columns)} by a {kind}."
+            f"{self.data.name}: {counted(len(self.data), 'row')} given"
+            f" {series(self.answers.columns)} by a {kind}."
         ]
         if self.incomplete:
             how = "placed by the columns that they have" if kind == "KMeans" else "left empty"
@@ -94,7 +95,8 @@ def answer_rows(model: Model, data: Dataset, usable: np.ndarray, Z: np.ndarray) 
         return place_rows(model, data, usable, Z)
     if not len(Z):
         raise InputError(
-            f"Every row of {data.name} has a missing value. Fill them in, or fit with --missing mean."
+            f"Every row of {data.name} has a missing value. Fill them in, or fit with --missing"
+            " mean."
         )
     names = [f"scaled_{name}" for name in data.feature_names]
     return with_gaps(
@@ -106,7 +108,7 @@ def spread_out(answers: pl.DataFrame, usable: np.ndarray) -> pl.DataFrame:
     """Put the usable rows' answers in their places, with nulls between."""
     if usable.all():
         return answers
-    places = pl.Series(np.cumsum(usable) - 1).set(pl.Series(~usable), None)  # type: ignore[arg-type]
+    places = pl.Series(np.cumsum(usable) - 1).set(pl.Series(~usable), None)
     return answers.select(pl.all().gather(places))
 
 

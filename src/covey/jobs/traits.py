@@ -13,10 +13,11 @@ MOST_TRAITS = 4
 MOST_VALUES = 100
 
 
-def number_traits(
-    data: Dataset, centres: np.ndarray, mean: np.ndarray, spread: np.ndarray
-) -> list[list[str]]:
+def number_traits(data: Dataset, centres: np.ndarray, sample: np.ndarray) -> list[list[str]]:
     """For each cluster, the features in which its centre is farthest from the mean."""
+    mean, spread = (
+        np.asarray(of(sample, axis=0, dtype=np.float64)) for of in (np.nanmean, np.nanstd)
+    )
     scores = (centres - mean) / np.where(spread > 0, spread, np.inf)
     encoded = {f"{name}={value}" for name, values in data.categories.items() for value in values}
     scores[:, [name in encoded for name in data.feature_names]] = 0
@@ -29,7 +30,10 @@ def number_traits(
             else ("Very low" if score <= -STRIKING else "Low")
         )
         digits = 3 + max(0, int(np.log10(max(1, abs(mean[column]) / spread[column]))))
-        return f"{level} {name}: {number(centres[cluster, column], digits)}, against {number(mean[column], digits)} overall"
+        return (
+            f"{level} {name}: {number(centres[cluster, column], digits)}, against"
+            f" {number(mean[column], digits)} overall"
+        )
 
     leading = np.argsort(-abs(scores), axis=1, kind="stable")[:, :MOST_TRAITS]
     return [

@@ -71,7 +71,10 @@ class Report:
 
     def _repr_html_(self) -> str:
         style = "width:100%;height:800px;border:0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
+        return (
+            f'<iframe sandbox="allow-scripts" style="{style}"'
+            f' srcdoc="{html.escape(self.html)}"></iframe>'
+        )
 
 
 @functools.cache

@@ -1,0 +1,49 @@
+"""The measurements behind the constants that pick between methods: `bench/run thresholds`.
+
+Each table times both sides of one constant, around its value.
+"""
+
+from unittest import mock
+
+import covey
+from bench import datasets
+from bench.timing import duration, race
+from covey.engine import frame, nearest, tracker
+
+
+def _either_way(module, constant, values, work, calls=1):
+    def under(value):
+        with mock.patch.object(module, constant, value):
+            work()
+
+    times, _ = race({i: lambda v=value: under(v) for i, value in enumerate(values)}, calls)
+    return map(duration, times.values())
+
+
+def _descent(rows, width, k):
+    X = datasets.mixture(rows, width, 2 * k)
+    return lambda: covey.KMeans(k, init=X[:k], max_iter=30, tol=0).fit(X)
+
+
+def integers():
+    yield "Columns (100,000 rows, k=100)", "float32", "int16"
+    for width in 8, 16, 20, 24, 32, 64:
+        yield (
+            width,
+            *_either_way(frame, "INTEGER_WIDTHS", [(), [width]], _descent(100_000, width, 100)),
+        )
+
+
+def bounds():
+    yield "k (200,000 × 8)", "without slack", "with"
+    for k in 8, 16, 32, 64, 128:
+        yield k, *_either_way(tracker, "WORTH_BOUNDING", [1e18, 0], _descent(200_000, 8, k))
+
+
+def screening():
+    yield "Rows (4 columns, k=5)", "every pair measured", "screened"
+    for rows in 100, 300, 1000, 3000:
+        yield rows, *_either_way(nearest, "WORTH_SCREENING", [1e18, 0], _descent(rows, 4, 5), 50)
+
+
+TABLES = {"integers": integers, "bounds": bounds, "screening": screening}
