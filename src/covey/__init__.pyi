@@ -1,3 +1,5 @@
+__version__: str
+
 from .cluster.blobs import make_blobs as make_blobs
 from .cluster.choose import KChoice as KChoice
 from .cluster.choose import choose_k as choose_k
@@ -17,6 +19,13 @@ from .jobs.model import Model as Model
 from .jobs.model import load as load
 from .jobs.model import save as save
 from .jobs.predict import run_predict as run_predict
+from .neighbors.pairwise import pairwise_distances as pairwise_distances
+from .neighbors.search import NearestNeighbors as NearestNeighbors
+from .neighbors.voting import KNeighborsClassifier as KNeighborsClassifier
+from .neighbors.voting import KNeighborsRegressor as KNeighborsRegressor
 from .reduce.scaler import StandardScaler as StandardScaler
-
-__version__: str
+from .scoring import accuracy as accuracy
+from .scoring import confusion_matrix as confusion_matrix
+from .scoring import r_squared as r_squared
+from .scoring import stratified_split as stratified_split
+from .scoring import train_test_split as train_test_split

@@ -106,9 +106,10 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
-def non_negative(value: Any, name: str) -> float:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
-        raise InputError(f"{name} is {value!r}. It must be a number, 0 or more.")
+def finite_number(value: Any, name: str, least: float = 0) -> float:
+    if not isinstance(value, numbers.Real) or not (math.isfinite(value) and float(value) >= least):
+        bound = f", {least:g} or more" if math.isfinite(least) else ""
+        raise InputError(f"{name} is {value!r}. It must be a number{bound}.")
     return float(value)
 
 

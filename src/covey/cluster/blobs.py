@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.validation import as_seed, non_negative, whole_number
+from covey.validation import as_seed, finite_number, whole_number
 
 
 class Blobs(NamedTuple):
@@ -34,5 +34,5 @@ def make_blobs(
         closest = gaps.max()
     centres = places[chosen] * max(1, 6 / closest)
     labels = rng.permutation(count) % k
-    noise = rng.normal(scale=non_negative(spread, "spread"), size=(count, width))
+    noise = rng.normal(scale=finite_number(spread, "spread"), size=(count, width))
     return Blobs(centres[labels] + noise, labels, centres)

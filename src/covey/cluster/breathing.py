@@ -84,7 +84,7 @@ def _breathe_out(data: Blocks, centres: np.ndarray, k: int) -> np.ndarray:
     """Keep k centres. The neighbour of one that goes must stay, as it takes over its rows."""
     points = as_rows(centres, data.rows.unit)
     found = data.nearest(points, 2)
-    rises = data.weigh(found.squared[:, 1] - found.squared[:, 0])
+    rises = data.weigh(found.distances[:, 1] - found.distances[:, 0])
     uses = np.bincount(found.indices[:, 0], rises, len(centres))
     pairs = nearest(points, points, 2).indices.tolist()
     going: list[int] = []

@@ -18,7 +18,7 @@ from covey.engine.rows import Rows, all_distances
 from covey.errors import ConvergenceWarning, InputError
 from covey.estimator import Estimator
 from covey.progress import Progress, silent
-from covey.validation import as_blocks, as_seed, non_negative, one_of, whole_number
+from covey.validation import as_blocks, as_seed, finite_number, one_of, whole_number
 
 
 class KMeans(Estimator):
@@ -117,7 +117,7 @@ class KMeans(Estimator):
     ) -> float:
         """Minus the loss on these rows, so that higher is better."""
         data, centres = self._with_centres(X, sample_weight)
-        return -float(reported_loss(data.weigh(data.nearest(centres).squared[:, 0]).sum(), data))
+        return -float(reported_loss(data.weigh(data.nearest(centres).distances[:, 0]).sum(), data))
 
     def _with_centres(self, X: ArrayLike, weights: ArrayLike | None = None) -> tuple[Blocks, Rows]:
         data = self._like_training(X, unit=is_cosine(self.metric), weights=weights)
@@ -144,7 +144,7 @@ class KMeans(Estimator):
         restarts = (10 if init == "random" else 1) if self.n_init == "auto" else self.n_init
         seed = as_seed(self.random_state)
         seeds = range(seed, seed + whole_number(restarts, "n_init"))
-        stop = stop_rule(one_of(self.stop, "stop", STOPS), non_negative(self.tol, "tol"), data)
+        stop = stop_rule(one_of(self.stop, "stop", STOPS), finite_number(self.tol, "tol"), data)
         runs = (
             self._run(data, init, refine, stop, np.random.default_rng(seed), progress)
             for seed in (seeds if init or refine else seeds[:1])

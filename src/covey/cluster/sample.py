@@ -26,7 +26,7 @@ def stand_in(data: Blocks, k: int, rng: np.random.Generator, size: int = 0) -> B
     weights = data.weigh(np.ones(data.count))
     few = data.take(draw_rows(weights, np.sort(rng.random(max(size // 16, 16 * k)))))
     found = data.nearest(as_rows(kmeans_plus_plus(few, k, rng), data.rows.unit))
-    labels, losses = found.indices[:, 0], weights * found.squared[:, 0]
+    labels, losses = found.indices[:, 0], weights * found.distances[:, 0]
     masses = np.bincount(labels, weights)
     shares = np.divide(1 / k, masses, out=masses, where=masses > 0) + 1 / weights.sum()
     chances = weights * shares[labels] + losses / (losses.sum() or 1)

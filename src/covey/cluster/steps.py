@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from covey.cluster.stops import largest_shift
 from covey.engine.blocks import Blocks
-from covey.engine.rows import Rows, as_rows
+from covey.engine.rows import SQUARED, Rows, as_rows
 from covey.engine.sums import GroupSums
 from covey.errors import InputError
-from covey.validation import as_blocks, as_labels, non_negative, one_of, whole_number
+from covey.metrics import Metric, as_metric
+from covey.validation import as_blocks, as_labels, finite_number, whole_number
 
 
 def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.ndarray:
@@ -50,7 +51,7 @@ def converged(before: ArrayLike, after: ArrayLike, threshold: float) -> bool:
     )
     if old.shape != new.shape:
         raise InputError(f"before has shape {old.shape} and after {new.shape}. Make them agree.")
-    return largest_shift(old, new) < non_negative(threshold, "threshold")
+    return largest_shift(old, new) < finite_number(threshold, "threshold")
 
 
 def mean_squared_distance(
@@ -60,12 +61,12 @@ def mean_squared_distance(
     data = as_blocks(X)
     points = as_centres(centres, data)
     if labels is None:
-        return float(data.nearest(points).squared.mean())
+        return float(data.nearest(points).distances.mean())
     return float(data.distances(points, as_labels(labels, data.count, len(points.values))).mean())
 
 
 def is_cosine(metric: str) -> bool:
-    return one_of(metric, "metric", ("euclidean", "cosine")) == "cosine"
+    return as_metric(metric, ("euclidean", "cosine")).unit
 
 
 def as_centres(given: ArrayLike, data: Blocks, name: str = "centres") -> Rows:
@@ -84,4 +85,4 @@ def reported_loss(squared: Any, data: Blocks) -> Any:
 
 def reported_distances(squared: np.ndarray, data: Blocks) -> np.ndarray:
     """Turn squared distances, in place, into those of the metric."""
-    return np.divide(squared, 2, out=squared) if data.rows.unit else np.sqrt(squared, out=squared)
+    return Metric(SQUARED, data.rows.unit).finish(squared)

@@ -10,8 +10,9 @@ import numpy as np
 from covey.engine import sums
 from covey.engine.extent import Extent
 from covey.engine.frame import Frame, choose_frame
+from covey.engine.heap import Neighbours
 from covey.engine.moments import Moments, moments, range_rows
-from covey.engine.nearest import Neighbours, nearest
+from covey.engine.nearest import Index
 from covey.engine.rows import Rows, paired_distances
 
 T = TypeVar("T")
@@ -56,7 +57,10 @@ class Blocks:
         return values * self.weights if self.weights.size else values
 
     def nearest(self, points: Rows, k: int = 1) -> Neighbours:
-        parts = self.map(lambda block: nearest(block.rows, points, k))
+        return self.search(Index(points), k)
+
+    def search(self, index: Index, k: int) -> Neighbours:
+        parts = self.map(lambda block: index.search(block.rows, k))
         return Neighbours(*(join(list(column)) for column in zip(*parts, strict=True)))
 
     def distances(self, points: Rows, labels: np.ndarray) -> np.ndarray:

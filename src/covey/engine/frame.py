@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.engine import tile
-from covey.engine.rows import Rows
+from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows
 from covey.engine.vectors import LANES
 
 # The precisions. `PIXEL` keeps rows that have 256 even levels as bytes, and points as int16.
@@ -31,6 +31,7 @@ class Frame(NamedTuple):
     precision: int
     shifts: np.ndarray
     pitch: float
+    metric: int
 
     @property
     def pair_cost(self) -> float:
@@ -52,7 +53,7 @@ class Frame(NamedTuple):
         return self.with_precision(finer) if wasteful else self
 
 
-def choose_frame(rows: Rows, fine: bool = False) -> Frame:
+def choose_frame(rows: Rows, fine: bool = False, metric: int = SQUARED) -> Frame:
     """Centre on a sample's mean, without its far outliers, and bring its values near 1.
 
     Bytes suit a search among many points. A `fine` frame suits few points and close calls.
@@ -63,11 +64,13 @@ def choose_frame(rows: Rows, fine: bool = False) -> Frame:
     spread = np.abs(sample - sample.sum(axis=0) / len(sample)).max(axis=1)
     sample = sample[spread <= 3 * np.sort(spread)[len(spread) // 2]]
     origin = np.zeros(-(-width // LANES) * LANES)
-    origin[:width] = sample.sum(axis=0) / len(sample)
+    origin[:width] = 0 if metric == DOT else sample.sum(axis=0) / len(sample)
     exponent = math.frexp(np.abs(sample - origin[:width]).max())[1]
     # The cap keeps float64's own underflow, scaled, within the screen's allowance.
-    frame = Frame(origin, 2.0 ** min(-exponent, 450), FLOAT, np.zeros(len(origin), np.float32), 0.0)
-    if width not in INTEGER_WIDTHS:
+    frame = Frame(
+        origin, 2.0 ** min(-exponent, 450), FLOAT, np.zeros(len(origin), np.float32), 0.0, metric
+    )
+    if width not in INTEGER_WIDTHS or metric == MANHATTAN:
         return frame
     if fine and tile.FAST_SHORTS:
         return _on_levels(frame, sample) or frame.with_precision(SHORT)

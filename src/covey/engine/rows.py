@@ -11,8 +11,10 @@ import numpy as np
 
 from covey.engine.compiler import inline, kernel
 from covey.engine.threads import map_ranges
-from covey.engine.vectors import LANES, convert, load, load_first, prefetch, splat, total
+from covey.engine.vectors import LANES, absolute, convert, load, load_first, prefetch, splat, total
 
+# What is summed over columns: (x - y)², |x - y|, or -xy.
+SQUARED, MANHATTAN, DOT = range(3)
 KERNEL_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 
 
@@ -76,10 +78,12 @@ def paired_distances(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     return out
 
 
-def all_distances(rows: Rows, points: Rows) -> np.ndarray:
-    """The squared distance from each row to each point."""
+def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
+    """The sum for `metric` from each row to each point."""
     out = np.empty((len(rows.values), len(points.values)))
-    map_ranges(lambda a, b: _all(rows, points, out, a, b), len(out), rows.cost * out.shape[1] / 2)
+    map_ranges(
+        lambda a, b: _all(metric, rows, points, out, a, b), len(out), rows.cost * out.shape[1] / 2
+    )
     return out
 
 
@@ -107,8 +111,8 @@ def fetch(rows: Rows, i: int) -> None:
 
 
 @inline
-def squared_distance(rows: Rows, i: int, points: Rows, j: int) -> Any:
-    """The sum of squared differences. Its order is fixed, so its bits are too."""
+def distance(metric: int, rows: Rows, i: int, points: Rows, j: int) -> Any:
+    """The sum over columns for `metric`. Its order is fixed, so its bits are too."""
     scale, other = factor(rows, i), factor(points, j)
     if scale == 0 or other == 0:
         return 2.0
@@ -121,12 +125,24 @@ def squared_distance(rows: Rows, i: int, points: Rows, j: int) -> Any:
             x = convert(load(rows.values, (i, column)), np.float64)
             y = convert(load(points.values, (j, column)), np.float64)
             gap = x * scale - y * other if rows.factors.size else x - y
-            sums = sums + gap * gap
+            if metric == SQUARED:
+                sums = sums + gap * gap
+            else:
+                sums = sums + absolute(gap) if metric == MANHATTAN else sums - x * y
         result = total(sums)
     for column in range(whole, width):
-        step = rows.values[i, column] * scale - points.values[j, column] * other
-        result += step * step
+        result += term(metric, rows.values[i, column] * scale, points.values[j, column] * other)
     return result
+
+
+@inline
+def term(metric: int, x: float, y: float) -> float:
+    return (x - y) * (x - y) if metric == SQUARED else abs(x - y) if metric == MANHATTAN else -x * y
+
+
+@inline
+def squared_distance(rows: Rows, i: int, points: Rows, j: int) -> Any:
+    return distance(SQUARED, rows, i, points, j)
 
 
 @kernel
@@ -139,9 +155,9 @@ def _paired(
 
 
 @kernel
-def _all(rows: Rows, points: Rows, out: np.ndarray, start: int, stop: int) -> None:
+def _all(metric: int, rows: Rows, points: Rows, out: np.ndarray, start: int, stop: int) -> None:
     count = out.shape[1]
     for first in range(0, count, LANES):
         for i in range(start, stop):
             for j in range(first, min(first + LANES, count)):
-                out[i, j] = squared_distance(rows, i, points, j)
+                out[i, j] = distance(metric, rows, i, points, j)

@@ -19,6 +19,10 @@ g (|u|² + |v|²) + 2 t, where t = 2⁻¹⁰⁰ covers underflow. So with
 
     lower = bias_u + bias_v - 2 û·v̂ - 2 E  ≤  D  ≤  lower + margin_u + margin_v + 4 E = upper.
 
+Two other metrics have the same form. For -2 u·v, about the origin 0, the bias leaves out |u|².
+Manhattan distance is Σu + Σv - 2 Σ min(u, v), in float32, with rounding under 2 g (Σ|u| + Σ|v|):
+so the bias is Σu - 2 g Σ|u| - t.
+
 A row too far out for float32 is stored as zeros, with a hugely negative bias and an infinite
 margin, so it is never ruled out. Any origin and scale are thus right, and good ones are fast.
 """
@@ -31,7 +35,7 @@ from covey.engine import tile
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
 from covey.engine.frame import BYTE, FLOAT, PIXEL, SHORT, Frame
-from covey.engine.rows import Rows, factor, read
+from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows, factor, read
 from covey.engine.threads import map_ranges
 from covey.engine.tile import HEIGHT, POINT_LEVELS
 from covey.engine.vectors import LANES
@@ -118,8 +122,12 @@ def _pack_groups(
             square = v.total(squares)
             if factor(rows, i) == 0:
                 square += frame.scale * frame.scale
-            bias = (1 - rounding) * square - _UNDERFLOW
-            margin = 2 * (rounding * square + _UNDERFLOW)
+            own, size = square * (frame.metric == SQUARED), square
+            if frame.metric == MANHATTAN:
+                own = size = 0.0
+                for column in range(width):
+                    own, size = own + line[column], size + 2 * abs(line[column])
+            bias, margin = own - (rounding * size + _UNDERFLOW), 2 * (rounding * size + _UNDERFLOW)
             if not square < _FARTHEST:
                 square, bias, margin = 0.0, -1024 * _FARTHEST, np.inf
                 for column in range(0, width, LANES):
@@ -182,7 +190,10 @@ def lower_bounds(
     for first in range(0, count, HEIGHT):
         listed = ids[first:]
         if frame.precision == FLOAT:
-            products = tile.float_products(panel, points, listed, _FLOAT_STATS)
+            if frame.metric == MANHATTAN:
+                products = tile.least_sums(panel, points, listed, _FLOAT_STATS)
+            else:
+                products = tile.float_products(panel, points, listed, _FLOAT_STATS)
             for s in range(HEIGHT):
                 both = bias + points[np.uint32(listed[s]), BIAS]
                 v.store(out, first + s, v.multiply_add(products[s], -2, both))
@@ -216,6 +227,9 @@ def upper_bounds(frame: Frame, panels: Panels, p: int, points: Points, j: Any, l
 
 
 @inline
-def as_bound(frame: Frame, squared: float) -> Any:
-    """An exact squared distance in the bounds' units and type, rounded up."""
-    return np.float32(squared * frame.scale * frame.scale * (1 + 2.0**-22) + _UNDERFLOW)
+def as_bound(frame: Frame, exact: float) -> Any:
+    """An exact distance in the bounds' units and type, rounded up."""
+    scaled = exact * frame.scale
+    if frame.metric != MANHATTAN:
+        scaled *= frame.scale * (2 if frame.metric == DOT else 1)
+    return np.float32(max(scaled + abs(scaled) * 2.0**-22 + _UNDERFLOW, -_FARTHEST))

@@ -23,6 +23,7 @@ from covey.engine.vectors import (
     broadcast,
     call,
     instruction,
+    lesser,
     shuffle,
     suffix,
 )
@@ -63,6 +64,10 @@ FAST_SHORTS = _X86
 
 def _float_step(builder: Any, sums: Any, lanes: Any, word: Any) -> Any:
     return call(builder, f"llvm.fmuladd.{suffix(sums.type)}", sums.type, lanes, word, sums)
+
+
+def _least_step(builder: Any, sums: Any, lanes: Any, word: Any) -> Any:
+    return builder.fadd(sums, lesser(builder, lanes, word))
 
 
 def _integer_step(bits: int, builder: Any, *operands: Any) -> Any:
@@ -181,8 +186,9 @@ def _screen_tile(kind: _Words) -> Callable[..., Any]:
 
 
 # `(panel, points, ids, skipped)` gives the panel's products with `points[ids[:HEIGHT]]`, past the
-# first `skipped` words. From one of integers, the point's last skipped word is subtracted.
+# first `skipped` words. From a product of integers, the point's last skipped word is subtracted.
 float_products = _screen_tile(_Words(_FLOATS, _float_step))
+least_sums = _screen_tile(_Words(_FLOATS, _least_step))
 short_products = _screen_tile(_Words(_WORDS, functools.partial(_integer_step, 16)))
 pixel_products = _screen_tile(_Words(_WORDS, functools.partial(_integer_step, 16), widen=True))
 byte_products = _screen_tile(_Words(_WORDS, functools.partial(_integer_step, 8)))

@@ -255,7 +255,7 @@ def lowest_bit(_: Any, value: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-def _lesser(builder: Any, first: Any, second: Any) -> Any:
+def lesser(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", first, second), first, second)
 
 
@@ -312,8 +312,8 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 absolute, root, nearest_integer = _unary("fabs"), _unary("sqrt"), _unary("rint")
 # `a * b + c`. The first rounds once where the host can, and the second always does.
 multiply_add, fused_multiply_add = _ternary("fmuladd"), _ternary("fma")
-minimum, maximum = _binary(_lesser), _binary(_greater)
-total, least, greatest = map(_reduction, (ir.IRBuilder.fadd, _lesser, _greater))
+minimum, maximum = _binary(lesser), _binary(_greater)
+total, least, greatest = map(_reduction, (ir.IRBuilder.fadd, lesser, _greater))
 
 
 @instruction
@@ -328,7 +328,7 @@ def least_excess(_: Any, array: Any, first: Any, base: Any) -> Any:
             lows = [i + LANES - half if i & half else i for i in range(LANES)]
             highs = [i + half for i in lows]
             rows = [
-                _lesser(builder, shuffle(builder, a, b, lows), shuffle(builder, a, b, highs))
+                lesser(builder, shuffle(builder, a, b, lows), shuffle(builder, a, b, highs))
                 for a, b in zip(rows[:half], rows[half:], strict=True)
             ]
         return rows[0]

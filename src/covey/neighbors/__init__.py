@@ -1,0 +1,1 @@
+"""Exact nearest neighbours: search, and classifying or predicting by them."""

@@ -1,0 +1,160 @@
+"""Exact search: by rising distance, and then by index."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey.engine.blocks import UNWEIGHTED, Blocks
+from covey.engine.heap import NOBODY
+from covey.engine.nearest import Index
+from covey.errors import InputError
+from covey.estimator import Estimator
+from covey.metrics import METRICS, Metric, as_metric
+from covey.validation import as_blocks, finite_number, whole_number
+
+# A radius search asks for this many neighbours, and eight times more wherever all were inside.
+_FIRST_GUESS = 8
+_HELD_NEIGHBOURS = 2**22
+
+
+class Searcher(Estimator):
+    """Stores rows, and finds the nearest of them. The rows are not copied."""
+
+    n_neighbors: Any
+    metric: str
+    _metrics: tuple[str, ...] = ("euclidean", "manhattan", "cosine")
+
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> Any:
+        """Distances and indices. With no X, each stored row's neighbours other than itself."""
+        self._check_fitted()
+        k = getattr(self, "n_neighbors_", self.n_neighbors) if n_neighbors is None else n_neighbors
+        if X is None:
+            distances, indices = self._among_stored(None, k)
+        else:
+            self._check_k(k, len(self.points_))
+            found = self._like_training(X, unit=self._metric.unit).search(self._index, k)
+            distances, indices = self._metric.finish(found.distances), found.indices
+        return (distances, indices) if return_distance else indices
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_built"}
+
+    @property
+    def _metric(self) -> Metric:
+        return as_metric(self.metric, self._metrics)
+
+    @property
+    def _index(self) -> Index:
+        """Made when first needed, as after loading, and again if the metric is set anew."""
+        return self._stored()[1]
+
+    def _stored(self) -> tuple[Blocks, Index]:
+        built = vars(self).get("_built")
+        if built is None or built[0] != self.metric:
+            built = self._build(as_blocks(self.points_, "points_", unit=self._metric.unit))
+        return built[1], built[2]
+
+    def _build(self, data: Blocks) -> tuple[str, Blocks, Index]:
+        self._built = self.metric, data, Index(data.rows, self._metric.summed)
+        return self._built
+
+    def _store(self, X: ArrayLike, data: Blocks) -> None:
+        self.points_, self.n_samples_fit_ = data.rows.values, data.count
+        self._build(data)
+        self._remember_columns(X, data.width)
+
+    def _among_stored(self, rows: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The neighbours of some or all stored rows, each without itself."""
+        data, index = self._stored()
+        self._check_k(k, data.count - 1, "other rows")
+        found = (data if rows is None else data.take(rows, UNWEIGHTED)).search(index, k + 1)
+        own = found.indices == (np.arange(data.count) if rows is None else rows)[:, None]
+        own[:, -1] |= ~own.any(axis=1)
+        distances, indices = (a[~own].reshape(-1, k) for a in (found.distances, found.indices))
+        return self._metric.finish(distances), indices
+
+    @staticmethod
+    def _check_k(k: int, count: int, what: str = "rows") -> None:
+        if whole_number(k, "n_neighbors") > count:
+            raise InputError(
+                f"{k:,} neighbours were asked for, but there are only {count:,} {what} "
+                f"(n_samples={count}). Ask for fewer."
+            )
+
+
+class NearestNeighbors(Searcher):
+    """Finds the stored rows that are nearest to each query, exactly.
+
+    Args:
+        n_neighbors: How many `kneighbors` gives.
+        radius: How far `radius_neighbors` reaches.
+        metric: `"euclidean"`, `"manhattan"`, `"cosine"`, or `"dot"` for the largest inner
+            products. Its distance is minus the product.
+
+    Attributes:
+        points_: The stored rows. They are not a copy, so leave them unchanged.
+    """
+
+    _metrics = tuple(METRICS)
+
+    def __init__(
+        self, n_neighbors: int = 5, radius: float = 1.0, metric: str = "euclidean"
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.metric = metric
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        whole_number(self.n_neighbors, "n_neighbors")
+        self._store(X, as_blocks(X, unit=self._metric.unit))
+        return self
+
+    def radius_neighbors(
+        self, X: ArrayLike | None = None, radius: float | None = None, return_distance: bool = True
+    ) -> Any:
+        """For each query, an array of distances and one of indices: all within the radius."""
+        self._check_fitted()
+        count = len(self.points_ if X is None else X)  # type: ignore[arg-type]
+        distances, indices = np.empty(count, object), np.empty(count, object)
+        for rows, sizes, near, which in self.within(X, radius):
+            ends = sizes.cumsum().tolist()
+            for row, start, end in zip(rows.tolist(), [0, *ends], ends, strict=False):
+                distances[row], indices[row] = near[start:end], which[start:end]
+        return (distances, indices) if return_distance else indices
+
+    def within(
+        self, X: ArrayLike | None = None, radius: float | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """`radius_neighbors` in bounded pieces, which come in no set order.
+
+        A piece has some queries' rows, how many each found, and their distances and indices.
+        """
+        self._check_fitted()
+        reach = finite_number(
+            self.radius if radius is None else radius,
+            "radius",
+            least=-np.inf if self.metric == "dot" else 0,
+        )
+        stored, index = self._stored()
+        queries = stored if X is None else self._like_training(X, unit=self._metric.unit)
+        pending, k = np.arange(queries.count), _FIRST_GUESS
+        while len(pending):
+            k, again = min(k, stored.count), []
+            size = max(1, _HELD_NEIGHBOURS // max(k, stored.width))
+            for rows in np.split(pending, range(size, len(pending), size)):
+                found = index.search(queries.rows.take(rows), k, self._metric.largest_sum(reach))
+                full = (found.indices[:, -1] != NOBODY) & (k < stored.count)
+                again.append(rows[full])
+                rows, which, near = rows[~full], found.indices[~full], found.distances[~full]
+                kept = (which != NOBODY) & (self._metric.finish(near) <= reach)
+                if X is None:
+                    kept &= which != rows[:, None]
+                yield rows, kept.sum(axis=1), near[kept], which[kept]
+            pending, k = np.concatenate(again), 8 * k

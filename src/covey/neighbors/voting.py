@@ -1,0 +1,181 @@
+"""Classifying and predicting by the nearest stored rows (Cover and Hart 1967)."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey.engine.compiler import kernel
+from covey.engine.threads import map_ranges
+from covey.neighbors.search import Searcher
+from covey.scoring import accuracy, r_squared
+from covey.targets import as_classes, as_values
+from covey.validation import as_blocks, one_of, whole_number
+
+WEIGHTS = ("uniform", "distance")
+# `n_neighbors="auto"` tries up to this many, leaving out each of at most this many rows.
+MOST_TRIED = 30
+MOST_LEFT_OUT = 10_000
+
+
+class _Voter(Searcher, ABC):
+    def __init__(
+        self, n_neighbors: int | str = 5, weights: str = "uniform", metric: str = "euclidean"
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.metric = metric
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        one_of(self.weights, "weights", WEIGHTS)
+        data = as_blocks(X, unit=self._metric.unit)
+        if self.n_neighbors != "auto":
+            whole_number(self.n_neighbors, "n_neighbors")
+        self._learn_targets(y, data.count)
+        self._store(X, data)
+        for chosen in "n_neighbors_", "leave_one_out_":
+            vars(self).pop(chosen, None)
+        if self.n_neighbors == "auto":
+            self.leave_one_out_ = self.leave_one_out(max(1, min(MOST_TRIED, data.count - 1)))
+            self.n_neighbors_ = 1 + int(self.leave_one_out_.argmax())
+        return self
+
+    def leave_one_out(self, most: int) -> np.ndarray:
+        """The score for each k up to `most`, when stored rows are answered by the others."""
+        count = len(self.points_)
+        rows = np.sort(np.random.default_rng(0).permutation(count)[:MOST_LEFT_OUT])
+        return self._scores_by_k(rows, *self._among_stored(rows, most))
+
+    def _votes(self, distances: np.ndarray) -> np.ndarray:
+        """Each neighbour's weight. Rows at distance 0 leave none to the others."""
+        if one_of(self.weights, "weights", WEIGHTS) == "uniform":
+            return np.ones_like(distances)
+        return np.divide(
+            distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
+        )
+
+    @abstractmethod
+    def _learn_targets(self, y: ArrayLike, count: int) -> None: ...
+
+    @abstractmethod
+    def _scores_by_k(
+        self, rows: np.ndarray, distances: np.ndarray, indices: np.ndarray
+    ) -> np.ndarray: ...
+
+
+class KNeighborsClassifier(_Voter):
+    """Gives a row the class that its nearest stored rows vote for.
+
+    A tied vote goes to the class of the nearest of the tied neighbours.
+
+    Args:
+        n_neighbors: How many vote. `"auto"` takes the k up to 30 with the best leave-one-out
+            accuracy, and keeps it in `n_neighbors_`, with all of those in `leave_one_out_`.
+        weights: `"uniform"`, or `"distance"` for votes of one over the distance.
+        metric: `"euclidean"`, `"manhattan"` or `"cosine"`.
+
+    Attributes:
+        classes_: The labels, sorted.
+    """
+
+    _kind = "classifier"
+
+    def predict(self, X: ArrayLike | None) -> np.ndarray:
+        return self.vote(*self.kneighbors(X))[0][:, -1]
+
+    def predict_proba(self, X: ArrayLike | None) -> np.ndarray:
+        """Each class's share of the vote. A tie's winner is ahead by one unit in the last place."""
+        distances, indices = self.kneighbors(X)
+        count, classes = len(indices), len(self.classes_)
+        codes, votes, rows = self.codes_[indices], self._votes(distances), np.arange(count)
+        cells = (rows[:, None] * classes + codes).ravel()
+        shares = np.bincount(cells, votes.ravel(), count * classes).reshape(count, classes)
+        shares /= shares.sum(axis=1, keepdims=True)
+        winners, top = self._winners(codes, votes)[:, -1], shares.max(axis=1)
+        tied = (shares == top[:, None]).sum(axis=1) > 1
+        shares[rows[tied], winners[tied]] = np.nextafter(top[tied], 2)
+        return shares
+
+    def vote(self, distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From what `kneighbors` gave: the class for each k, and the last one's share of the vote."""
+        codes, votes = self.codes_[indices], self._votes(distances)
+        winners = self._winners(codes, votes)
+        shares = (votes * (codes == winners[:, -1:])).sum(axis=1) / votes.sum(axis=1)
+        return self.classes_[winners], shares
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return accuracy(y, self.predict(X), sample_weight)
+
+    def _learn_targets(self, y: ArrayLike, count: int) -> None:
+        self.classes_, self.codes_ = as_classes(y, count)
+
+    def _scores_by_k(
+        self, rows: np.ndarray, distances: np.ndarray, indices: np.ndarray
+    ) -> np.ndarray:
+        winners = self._winners(self.codes_[indices], self._votes(distances))
+        return (winners == self.codes_[rows, None]).mean(axis=0)
+
+    def _winners(self, codes: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        codes = np.arange(len(self.classes_))[codes]  # A code out of range raises here.
+        winners = np.empty_like(codes)
+
+        def task(start: int, stop: int) -> None:
+            tallies, firsts = np.zeros(len(self.classes_)), np.empty(len(self.classes_), np.int64)
+            _running_winners(
+                codes[start:stop], votes[start:stop], tallies, firsts, winners[start:stop]
+            )
+
+        map_ranges(task, len(codes), 5 * codes.shape[1])
+        return winners
+
+
+@kernel
+def _running_winners(
+    codes: np.ndarray, votes: np.ndarray, tallies: np.ndarray, firsts: np.ndarray, out: np.ndarray
+) -> None:
+    """Set `out[i, j]` to the class that wins among row i's first j + 1 neighbours."""
+    for i in range(len(codes)):
+        for j in range(codes.shape[1] - 1, -1, -1):
+            tallies[codes[i, j]], firsts[codes[i, j]] = 0, j
+        leader = codes[i, 0]
+        for j in range(codes.shape[1]):
+            code = codes[i, j]
+            tallies[code] += votes[i, j]
+            level = tallies[code] == tallies[leader] and firsts[code] < firsts[leader]
+            if level or tallies[code] > tallies[leader]:
+                leader = code
+            out[i, j] = leader
+
+
+class KNeighborsRegressor(_Voter):
+    """Gives a row the mean target of its nearest stored rows.
+
+    The arguments are those of `KNeighborsClassifier`. `leave_one_out_` holds minus the mean
+    squared error.
+    """
+
+    _kind = "regressor"
+
+    def predict(self, X: ArrayLike | None) -> np.ndarray:
+        distances, indices = self.kneighbors(X)
+        votes = self._votes(distances)
+        return np.einsum(
+            "ik,ik...->i...", votes / votes.sum(axis=1, keepdims=True), self.values_[indices]
+        )
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return r_squared(y, self.predict(X), sample_weight)
+
+    def _learn_targets(self, y: ArrayLike, count: int) -> None:
+        self.values_ = as_values(y, count)
+
+    def _scores_by_k(
+        self, rows: np.ndarray, distances: np.ndarray, indices: np.ndarray
+    ) -> np.ndarray:
+        values, votes = (
+            self.values_.reshape(len(self.values_), -1),
+            self._votes(distances)[..., None],
+        )
+        means = (votes * values[indices]).cumsum(axis=1) / votes.cumsum(axis=1)
+        return -np.square(means - values[rows, None]).mean(axis=(0, 2))

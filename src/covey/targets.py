@@ -1,0 +1,76 @@
+"""The door for targets: classes of any type, or numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from covey.errors import InputError
+from covey.validation import as_blocks, as_numbers
+
+
+def as_column(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
+    """One label for each row, none of them missing."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    labels = np.asarray(y)
+    if (
+        labels.dtype.kind == "U"
+        and isinstance(y, list | tuple)
+        and not all(isinstance(label, str) for label in y)
+    ):
+        labels = np.array(y, object)  # NumPy would turn 1 into "1".
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if labels.ndim != 1 or count not in (None, len(labels)):
+        each = "row" if count is None else f"of {count:,} rows"
+        raise InputError(f"{name} has shape {labels.shape}. Give one label for each {each}.")
+    gaps = ~np.isfinite(labels) if labels.dtype.kind == "f" else np.zeros(len(labels), bool)
+    if labels.dtype.kind == "O":
+        gaps = np.array([label is None or label != label for label in map(_plain, labels)], bool)
+    if gaps.any():
+        raise InputError(
+            f"{name}[{gaps.argmax()}] is missing, NaN or infinity. Give it a label, or leave the"
+            " row out."
+        )
+    return labels
+
+
+def _plain(label: Any) -> Any:
+    """pandas' own missing value cannot be compared."""
+    return None if type(label).__name__ == "NAType" else label
+
+
+def encode(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels in order, and each label's place among them."""
+    if labels.dtype.kind != "O":
+        return np.unique(labels, return_inverse=True)
+    distinct = set(labels.tolist())
+    try:
+        ordered = sorted(distinct)
+    except TypeError:
+        ordered = sorted(distinct, key=repr)
+    places = {label: place for place, label in enumerate(ordered)}
+    return np.fromiter(ordered, object), np.fromiter(map(places.__getitem__, labels), np.intp)
+
+
+def as_classes(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two classes or more, and each row's place among them."""
+    classes, codes = encode(as_column(y, count))
+    if len(classes) < 2:
+        raise InputError(f'y has one class only, "{classes[0]}". Give rows of two classes or more.')
+    if classes.dtype.kind == "f" and (classes % 1).any() and 2 * len(classes) > count:
+        raise InputError("Unknown label type: y is continuous. Give classes, or use a regressor.")
+    return classes, codes
+
+
+def as_values(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
+    """A number, or a row of them, for each row, in float64."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    values = as_numbers(y, name)
+    if values.ndim not in (1, 2) or count not in (None, len(values)):
+        each = "row" if count is None else f"of {count:,} rows"
+        raise InputError(
+            f"{name} has shape {values.shape}. Give one value, or one row, for each {each}."
+        )
+    as_blocks(values if values.ndim == 2 else values[:, None], name)
+    return values.astype(np.float64)
