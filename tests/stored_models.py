@@ -16,6 +16,14 @@ TABLE = pl.DataFrame(
 KINDS = {
     "KMeans": lambda: covey.KMeans(3).fit(X),
     "StandardScaler": lambda: covey.StandardScaler().fit(X),
+    "NearestNeighbors": lambda: covey.NearestNeighbors(2).fit(X),
+    "KNeighborsClassifier": lambda: covey.KNeighborsClassifier("auto").fit(X, TABLE["kind"]),
+    "KNeighborsRegressor": lambda: covey.KNeighborsRegressor(3).fit(X, X[:, 0]),
+    "PCA": lambda: covey.PCA(2, whiten=True).partial_fit(X),
+    "LinearDiscriminantAnalysis": lambda: covey.LinearDiscriminantAnalysis().fit(X, LABELS),
+    "neighbors": lambda: covey.run_neighbors(TABLE, 2).model,
+    "classify": lambda: covey.run_classify(TABLE, target="kind", pca=2).model,
+    "reduce": lambda: covey.run_reduce(TABLE, 2).model,
     "cluster": lambda: (
         covey.run_cluster(TABLE, 3, columns="height,weight,kind", missing="mean").model
     ),

@@ -19,7 +19,7 @@ class Split(NamedTuple):
 
 
 def stratified_split(y: ArrayLike, test_size: float = 0.2, random_state: Any = 0) -> Split:
-    """Hold out the same share of each class, as near as can be. Every class keeps a training row."""
+    """Hold out the same share of each class, as near as can be. Each keeps a training row."""
     if not (isinstance(test_size, float) and 0 < test_size < 1):
         raise InputError(f"test_size is {test_size!r}. It must be a share between 0 and 1.")
     codes = encode(as_column(y))[1]

@@ -110,3 +110,23 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_nothing(tmp_path):
         assert process.wait(30) == 130
     os.close(screen)
     assert [path.name for path in tmp_path.iterdir()] == ["big.npy"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("neighbors -k 2 --row 0 --metric cosine --pca 3", {"pairs": 2, "pca": 3}),
+        (
+            "classify --target 5 -k 3 --metric euclidean,manhattan --weights distance --pca 0,2",
+            {"test_rows": 30, "weights": "distance"},
+        ),
+        ("reduce --components 0.99 --whiten", {"components": 3, "components_for_95": 2}),
+        ("reduce --method lda --target 5", {"components": 2}),
+        ("cluster -k 3 --pca 0.95 --whiten", {"k": 3, "pca": 2}),
+    ],
+)
+def test_each_commands_options_reach_its_job(covey_command, data, arguments, expected):
+    done = covey_command(*arguments.split(), data / "tables/iris.data", "-o", "out", "--json")
+    figures = json.loads(done.stdout)
+    assert {key: figures[key] for key in expected} == expected
+    assert "out/model.covey" in figures["files"]

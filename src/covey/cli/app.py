@@ -8,11 +8,14 @@ from typing import Annotated
 import typer
 
 import covey
+from covey.cli.classify import classify
 from covey.cli.cluster import cluster
 from covey.cli.demo import demo
 from covey.cli.describe import describe
+from covey.cli.neighbors import neighbors
 from covey.cli.options import with_groups
 from covey.cli.predict import predict
+from covey.cli.reduce import reduce
 from covey.cli.terminal import say
 from covey.errors import InputError
 from covey.interrupts import tidy_up
@@ -25,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in cluster, describe, predict, demo:
+for command in cluster, describe, neighbors, classify, reduce, predict, demo:
     app.command()(with_groups(command))
 
 

@@ -11,6 +11,7 @@ from covey.cli.options import (
     Output,
     Parsing,
     Preparing,
+    Projecting,
     Seed,
     Target,
     number_or_word,
@@ -34,6 +35,7 @@ def cluster(
     target: Target = None,
     output: Output,
     preparing: Preparing,
+    projecting: Projecting,
     choosing: Choosing,
     parsing: Parsing,
 ) -> None:
@@ -43,6 +45,7 @@ def cluster(
     """
     options = settings(
         preparing,
+        projecting,
         choosing,
         parsing,
         k_max=k_max,

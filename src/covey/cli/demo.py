@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from covey.cli.cluster import FILES, cluster
-from covey.cli.options import Choosing, Output, Parsing, Preparing, Seed
+from covey.cli.options import Choosing, Output, Parsing, Preparing, Projecting, Seed
 from covey.cli.terminal import say
 
 TABLE = "customers.csv"
@@ -25,5 +25,12 @@ def demo(*, seed: Seed = 0, output: Output) -> None:
     write_results(folder, {TABLE: csv_writer(demo_table(seed=seed))}, force=output.force)
     if not output.json:
         say(f"Made up a table. Running: covey cluster {folder / TABLE} -k auto -o {folder}")
-    groups = {"preparing": Preparing(), "choosing": Choosing(), "parsing": Parsing()}
-    cluster(folder / TABLE, seed=seed, output=replace(output, folder=folder), **groups)  # type: ignore[arg-type]
+    cluster(
+        folder / TABLE,
+        seed=seed,
+        output=replace(output, folder=folder),
+        preparing=Preparing(),
+        projecting=Projecting(),
+        choosing=Choosing(),
+        parsing=Parsing(),
+    )

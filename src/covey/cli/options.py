@@ -17,6 +17,8 @@ File = Annotated[
         show_default=False,
     ),
 ]
+Row = Annotated[int | None, Option(help="The row to look at, counted from 0.", metavar="N")]
+Whiten = Annotated[bool, Option("--whiten", help="Give each component the variance 1.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.", min=0)]
 Target = Annotated[
     str | None,
@@ -27,6 +29,16 @@ Target = Annotated[
         )
     ),
 ]
+
+
+def number_or_word(text: str) -> Any:
+    """A number as a number. A word, such as `auto`, is left for the job to accept or refuse."""
+    for kind in int, float:
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text
 
 
 def _text(help: str, metavar: str) -> Any:
@@ -82,6 +94,24 @@ class Preparing:
     ] = "skip"
 
 
+@dataclass(frozen=True)
+class Projecting:
+    pca: Annotated[
+        Any,
+        Option(
+            help="First project on this many components, or this share of the variance.",
+            metavar="N|0.95",
+            parser=number_or_word,
+        ),
+    ] = None
+    whiten: Whiten = False
+
+
+def each_of(given: list[str]) -> list[Any]:
+    """The values of an option that may be repeated, or given as a list with commas."""
+    return [number_or_word(part.strip()) for text in given for part in text.split(",")]
+
+
 def settings(*groups: object, **others: Any) -> dict[str, Any]:
     """Groups of options as a job's keyword arguments."""
     return {name: value for group in groups for name, value in vars(group).items()} | others
@@ -103,13 +133,3 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in flat}
     return run
-
-
-def number_or_word(text: str) -> Any:
-    """A number as a number. A word, such as `auto`, is left for the job to accept or refuse."""
-    for kind in int, float:
-        try:
-            return kind(text)
-        except ValueError:
-            continue
-    return text

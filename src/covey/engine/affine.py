@@ -11,8 +11,9 @@ from covey.engine.vectors import LANES
 
 def rescale(rows: Rows, centre: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
     """Set the C-ordered `out` to `(rows - centre) * factor`."""
-    terms = np.zeros((2, len(centre) + LANES))
-    terms[:, : len(centre)] = centre, factor
+    width = rows.values.shape[1]
+    terms = np.zeros((2, width + LANES))
+    terms[:, :width] = centre, factor
     map_ranges(lambda a, b: _rescale(rows, terms, out, a, b), len(out), 2 * rows.cost)
 
 
@@ -21,6 +22,7 @@ def _rescale(rows: Rows, terms: np.ndarray, out: np.ndarray, start: int, stop: i
     width = out.shape[1]
     for i in range(start, stop):
         for column in range(0, width, LANES):
+            v.prefetch(rows.values, (i + 2, column))
             moved = (read(rows, i, column) - v.load(terms, (0, column))) * v.load(
                 terms, (1, column)
             )

@@ -13,6 +13,7 @@ from covey.engine.frame import Frame, choose_frame
 from covey.engine.heap import Neighbours
 from covey.engine.moments import Moments, moments, range_rows
 from covey.engine.nearest import Index
+from covey.engine.products import project
 from covey.engine.rows import Rows, paired_distances
 
 T = TypeVar("T")
@@ -67,12 +68,18 @@ class Blocks:
         """The squared distance from each row to the point that its label names."""
         return join(self.map(lambda b: paired_distances(b.rows, points, labels[b.span])))
 
-    def moments(self, cross: bool = False) -> Moments:
+    def moments(self, cross: bool = False, single: bool = False) -> Moments:
         merged = None
         for block in self._blocks:
-            merged = moments(block.rows, cross, merged)
+            merged = moments(block.rows, cross, merged, single)
         assert merged is not None
         return merged
+
+    def project(self, centre: np.ndarray, directions: np.ndarray, dtype: type) -> np.ndarray:
+        """`(rows - centre) @ directions.T`."""
+        out: np.ndarray = np.empty((self.count, len(directions)), dtype)
+        self.map(lambda block: project(block.rows, centre, directions, out[block.span]))
+        return out
 
     @cached_property
     def frame(self) -> Frame:

@@ -14,29 +14,47 @@ import numpy as np
 
 from covey.engine import vectors as v
 from covey.engine.compiler import kernel
+from covey.engine.products import centred_products
 from covey.engine.rows import Rows, read
 from covey.engine.threads import map_ranges, thread_count
-from covey.engine.tile import HEIGHT, panel_products
 from covey.engine.vectors import LANES
 
-# Rows packed at once for cross-products: a panel of them fills a first-level cache.
-_DEPTH = 128
 _HELD_BYTES = 2**25
 
 
 @dataclass(frozen=True)
 class Moments:
-    """`squares` sums centred squares by column, or centred products by pair of columns."""
+    """The mean is kept as a row of the data, `origin`, plus a `shift`, which loses no digits.
+
+    `squares` sums centred squares by column, or centred products by pair of columns.
+    """
 
     count: int
-    mean: np.ndarray
+    origin: np.ndarray
+    shift: np.ndarray
     squares: np.ndarray
 
+    @property
+    def mean(self) -> np.ndarray:
+        return self.origin + self.shift
+
     def merge(self, other: "Moments") -> "Moments":
-        count, gap = self.count + other.count, other.mean - self.mean
-        between = gap * gap if self.squares.ndim == 1 else np.outer(gap, gap)
-        squares = self.squares + other.squares + between * (self.count * other.count / count)
-        return Moments(count, self.mean + gap * (other.count / count), squares)
+        count, gap = self.count + other.count, self.gap_to(other)
+        weighted = gap * np.sqrt(self.count * other.count / count)
+        squares = weighted * weighted if self.squares.ndim == 1 else np.outer(weighted, weighted)
+        squares += self.squares
+        squares += other.squares
+        return Moments(count, self.origin, self.shift + gap * (other.count / count), squares)
+
+    def gap_to(self, other: "Moments") -> np.ndarray:
+        """The other's mean less this one's."""
+        return (other.origin - self.origin) + (other.shift - self.shift)
+
+    def centre(self, values: np.ndarray, columns: slice = slice(None)) -> np.ndarray:
+        """A float64 copy of some rows' `columns`, less the mean."""
+        centred = values[:, columns] - self.origin[columns]
+        centred -= self.shift[columns]
+        return centred
 
     def variance(self, ddof: int = 0) -> np.ndarray:
         """The columns' variances, or their covariance matrix."""
@@ -45,21 +63,27 @@ class Moments:
 
 def range_rows(width: int) -> int:
     """How many rows are summed together. Blocks are cut at multiples of this."""
-    return max(4096, 2**18 >> width.bit_length())
+    return 8192 if width > 512 else max(4096, 2**18 >> width.bit_length())
 
 
-def moments(rows: Rows, cross: bool = False, before: Moments | None = None) -> Moments:
-    """The moments of `rows`, merged onto those of the blocks `before` them."""
+def moments(
+    rows: Rows, cross: bool = False, before: Moments | None = None, single: bool = False
+) -> Moments:
+    """The moments of `rows`, merged onto those of the blocks `before` them.
+
+    With `single`, cross-products are formed in float32: twice as fast, to about seven digits.
+    """
     count, width = rows.values.shape
     size = range_rows(width)
     starts = range(0, count, size)
     held = max(thread_count(), _HELD_BYTES // (8 * width ** (1 + cross)))
-    cost = min(size, count) * rows.cost * (1 + cross * width / 16)
+    held -= held % thread_count()
+    cost = min(size, count) * rows.cost * (1 + cross * width / 32)
     for first in range(0, len(starts), held):
         ranges = [rows.take(slice(start, start + size)) for start in starts[first : first + held]]
 
         def task(start: int, stop: int, ranges: list[Rows] = ranges) -> list[Moments]:
-            return [_of_range(some, cross) for some in ranges[start:stop]]
+            return [_of_range(some, cross, single) for some in ranges[start:stop]]
 
         for parts in map_ranges(task, len(ranges), cost):
             for part in parts:
@@ -68,22 +92,15 @@ def moments(rows: Rows, cross: bool = False, before: Moments | None = None) -> M
     return before
 
 
-def _of_range(rows: Rows, cross: bool) -> Moments:
+def _of_range(rows: Rows, cross: bool, single: bool) -> Moments:
     count, width = rows.values.shape
-    padded = -(-width // LANES) * LANES
-    totals = np.zeros((3, padded))
+    totals = np.zeros((3, -(-width // LANES) * LANES))
     _sum_columns(rows, totals)
     first, sums, squares = totals[:, :width]
     shift = sums / count
-    if not cross:
-        return Moments(count, first + shift, np.maximum(squares - sums * shift, 0))
-    totals[1] /= count
-    products = np.zeros((padded, padded))
-    panels = v.aligned((padded // LANES, _DEPTH, LANES), np.float64)
-    for start in range(0, count, 8 * _DEPTH):
-        _sum_products(rows, totals, panels, products, start, min(count, start + 8 * _DEPTH))
-    upper = np.triu(products[:width, :width])
-    return Moments(count, first + shift, upper + np.triu(upper, 1).T)
+    if cross:
+        return Moments(count, first, shift, centred_products(rows, totals[0], totals[1], single))
+    return Moments(count, first, shift, np.maximum(squares - sums * shift, 0))
 
 
 @kernel
@@ -100,22 +117,3 @@ def _sum_columns(rows: Rows, totals: np.ndarray) -> None:
             v.store(totals, (0, column), first)
             v.store(totals, (1, column), sums)
             v.store(totals, (2, column), squares)
-
-
-@kernel
-def _sum_products(
-    rows: Rows, centre: np.ndarray, panels: np.ndarray, products: np.ndarray, start: int, stop: int
-) -> None:
-    for top in range(start, stop, _DEPTH):
-        depth = min(_DEPTH, stop - top)
-        for i in range(depth):
-            for p in range(len(panels)):
-                moved = read(rows, top + i, p * LANES) - v.load(centre, (0, p * LANES))
-                v.store(panels, (p, i), moved - v.load(centre, (1, p * LANES)))
-        for q in range(len(panels)):
-            for p in range(q, len(panels)):
-                for lane in range(0, LANES, HEIGHT):
-                    sums = panel_products(panels[p, :depth], panels[q], lane)
-                    for s in range(HEIGHT):
-                        place = q * LANES + lane + s, p * LANES
-                        v.store(products, place, v.load(products, place) + sums[s])

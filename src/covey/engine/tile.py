@@ -194,17 +194,30 @@ pixel_products = _screen_tile(_Words(_WORDS, functools.partial(_integer_step, 16
 byte_products = _screen_tile(_Words(_WORDS, functools.partial(_integer_step, 8)))
 
 
-@instruction
-def panel_products(_: Any, panel: Any, other: Any, first: Any) -> Any:
-    """The products of one panel of floats with `HEIGHT` lanes of another, from lane `first` on."""
-    vector = Vector(panel.dtype)
+def _matrix_tile(by_column: bool) -> Callable[..., Any]:
+    def definition(_: Any, panel: Any, other: Any, first: Any) -> Any:
+        vector = Vector(panel.dtype)
+        step = functools.partial(_integer_step, 16) if panel.dtype == types.int32 else _float_step
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes, words = _arrays(context, builder, signature, args)
-        start = builder.gep(words.data, [args[2]])
-        rows = [builder.gep(start, [I32(i)]) for i in range(HEIGHT)]
-        kind = _Words(context.get_value_type(vector), _float_step)
-        sums = _tile(builder, kind, lanes.data, rows, LANES, builder.extract_value(lanes.shape, 0))
-        return context.make_tuple(builder, signature.return_type, sums)
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lanes, words = _arrays(context, builder, signature, args)
+            size, width = (
+                builder.extract_value(lanes.shape, 0),
+                builder.extract_value(words.shape, 1),
+            )
+            places = [builder.add(args[2], size.type(i)) for i in range(HEIGHT)]
+            rows = [
+                builder.gep(words.data, [i if by_column else builder.mul(i, width)]) for i in places
+            ]
+            kind = _Words(context.get_value_type(vector), step)
+            sums = _tile(builder, kind, lanes.data, rows, LANES if by_column else 1, size)
+            return context.make_tuple(builder, signature.return_type, sums)
 
-    return types.UniTuple(vector, HEIGHT)(panel, other, first), emit
+        return types.UniTuple(vector, HEIGHT)(panel, other, types.intp), emit
+
+    return instruction(definition)
+
+
+# `(panel, other, first)` gives a panel's products with `HEIGHT` columns of another panel, or
+# rows of a matrix, from `first` on. Words are floats, or pairs of int16 in an array of int32.
+column_products, row_products = _matrix_tile(by_column=True), _matrix_tile(by_column=False)

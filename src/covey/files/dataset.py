@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,20 @@ class Dataset:
         if not self.targets.width:
             return None
         return self.targets.to_numpy() if self.targets.width > 1 else self.targets[:, 0].to_numpy()
+
+    @cached_property
+    def ids(self) -> pl.Series | None:
+        """The first column that is not a feature and names each row, if there is one."""
+        if not self.columns:
+            return self.table.get_column("file", default=None)
+        candidates = (
+            self.table[name]
+            for name, why in self.left_out.items()
+            if why in ("ids", "row ids", "codes", "text")
+        )
+        return next(
+            (column for column in candidates if column.n_unique() > 0.7 * len(column)), None
+        )
 
     def __len__(self) -> int:
         return len(self.X)

@@ -41,6 +41,16 @@ class ReadOptions:
     size: Shape | None = None
     image_shape: Shape | None = None
 
+    def for_another_file(self, target: Any = None) -> "ReadOptions":
+        """What carries over to a file of queries or test rows: how its text is written."""
+        return ReadOptions(
+            target=target,
+            delimiter=self.delimiter,
+            decimal=self.decimal,
+            header=self.header,
+            encoding=self.encoding,
+        )
+
 
 def parse_shape(given: Shape, option: str) -> tuple[int, ...]:
     """Height, width and perhaps channels. One number is a square's side."""

@@ -129,17 +129,19 @@ def run_cluster(
     k_max: int | None = None,
     metric: str = "euclidean",
     restarts: int = 1,
-    scale: bool | None = None,
-    missing: str = "skip",
     seed: int = 0,
     progress: Progress = silent,
-    **reading: Any,
+    **options: Any,
 ) -> Clustering:
-    """Cluster a file, a frame, an array or a `Dataset`. `reading` takes the options of `read`."""
+    """Cluster a file, a frame, an array or a `Dataset`.
+
+    `options` are those of `read`, and `scale`, `missing`, `pca` and `whiten`.
+    """
     count = None if k == "auto" else whole_number(k, "-k")
+    preparing, reading = Preparation.split_options(options)
     progress("Reading", 0, None)
     data = read(source, **reading)
-    preparation = Preparation.fit(data, scale, missing)
+    preparation = Preparation.fit(data, **preparing)
     usable = preparation.usable(data)
     Z = preparation.transform(subset(data.X, usable))
     choice = None

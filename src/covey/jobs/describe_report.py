@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from covey.jobs.describe import HEAD, Description
-from covey.jobs.views import row_name, sample_note, shown_rows
+from covey.jobs.views import histogram, row_name, sample_note, shown_rows
 from covey.report.charts import COLOURS, Plot
 from covey.report.page import Card, Grid, Part, Report, Section
 from covey.report.pictures import Gallery, Painter
@@ -54,7 +54,7 @@ def describe_report(result: Description) -> Report:
             Section("Commonest values of text", _commonest(result.frame)),
             Section(
                 "Histograms",
-                [*some, *(_histogram(result.frame[name], groups).key(names) for name in drawn)],
+                [*some, *(histogram(result.frame[name], groups).key(names) for name in drawn)],
             ),
             Section("Pairs of columns", _pairs(result.frame.select(drawn), groups, names)),
         ],
@@ -116,21 +116,6 @@ def _commonest(frame: pl.DataFrame) -> list[Part]:
             Card(f"{column.name}: {counted(len(counts), 'different value')}", COLOURS[0], points)
         )
     return cards
-
-
-def _histogram(column: pl.Series, groups: np.ndarray) -> Plot:
-    values = column.cast(pl.Float64).to_numpy()
-    low, high = np.nanmin(values), np.nanmax(values)
-    if column.dtype.is_integer() and high - low <= 40:
-        edges = np.arange(low - 0.5, high + 1)
-    else:
-        edges = np.linspace(low, high, int(np.clip(np.sqrt(len(values)), 8, 40)) + 1)
-    counts = [np.histogram(values[groups == group], edges)[0] for group in range(groups.max() + 1)]
-    tops = np.cumsum(counts, axis=0)
-    plot = Plot.over("", (column.name, edges), ("rows", np.array([0, tops.max()])))
-    for group, (count, top) in enumerate(zip(counts, tops, strict=True)):
-        plot.bars(edges, top - count, top, group)
-    return plot
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import covey
 from covey.errors import InputError
 from covey.estimator import Estimator
@@ -18,11 +20,15 @@ MODEL_FILE = "model.covey"
 
 @dataclass(frozen=True)
 class Model:
-    """An estimator with the columns and the preparation of the file that it was fitted on."""
+    """An estimator with the columns and the preparation of the file that it was fitted on.
+
+    `rows` are the file's numbers for the rows that a search has stored.
+    """
 
     estimator: Any
     preparation: Preparation
     targets: list[str]
+    rows: np.ndarray | None = None
 
     def predict(self, source: Any, **options: Any) -> Any:
         """The answers for a file, a frame or an array in the fitted file's own units."""

@@ -35,10 +35,12 @@ def place_rows(
     if len(gappy):
         X = data.X[gappy]
         X = (X - scaler.mean_) / scaler.scale_ if scaler else X
+        pca = model.preparation.pca
+        centres = pca.inverse_transform(kmeans.cluster_centers_) if pca else kmeans.cluster_centers_
         for rows in _by_pattern(np.isnan(X)):
             present = ~np.isnan(X[rows[0]])
             if present.any():
-                place(gappy[rows], X[rows][:, present], kmeans.cluster_centers_[:, present])
+                place(gappy[rows], X[rows][:, present], centres[:, present])
     frame = pl.DataFrame({"cluster": clusters, "distance": distances})
     if len(gappy):
         frame = frame.with_columns(

@@ -5,18 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from covey.cluster.kmeans import KMeans
-from covey.errors import InputError
 from covey.estimator import Estimator
 from covey.files.dataset import Dataset
 from covey.files.matching import Schema, read_like
 from covey.files.options import ReadOptions
 from covey.files.results import Writer, beside, csv_writer
+from covey.jobs.answers import answer_rows
 from covey.jobs.model import Model, load
-from covey.jobs.placing import place_rows, with_gaps
 from covey.jobs.preparation import Preparation, subset
 from covey.jobs.result import Result
 from covey.progress import Progress, silent
@@ -89,36 +86,13 @@ def run_predict(
     )
 
 
-def answer_rows(model: Model, data: Dataset, usable: np.ndarray, Z: np.ndarray) -> pl.DataFrame:
-    """The model's answers for each row. `Z` holds the usable ones, prepared."""
-    if isinstance(model.estimator, KMeans):
-        return place_rows(model, data, usable, Z)
-    if not len(Z):
-        raise InputError(
-            f"Every row of {data.name} has a missing value. Fill them in, or fit with --missing"
-            " mean."
-        )
-    names = [f"scaled_{name}" for name in data.feature_names]
-    return with_gaps(
-        spread_out(pl.from_numpy(model.estimator.transform(Z), names, orient="row"), usable), data
-    )
-
-
-def spread_out(answers: pl.DataFrame, usable: np.ndarray) -> pl.DataFrame:
-    """Put the usable rows' answers in their places, with nulls between."""
-    if usable.all():
-        return answers
-    places = pl.Series(np.cumsum(usable) - 1).set(pl.Series(~usable), None)
-    return answers.select(pl.all().gather(places))
-
-
 def _unprepared(estimator: Estimator) -> Model:
     """An estimator that was fitted in Python takes its features as they are."""
     estimator._check_fitted()
     width, named = estimator.n_features_in_, hasattr(estimator, "feature_names_in_")
     names = list(estimator.feature_names_in_) if named else [f"column{i + 1}" for i in range(width)]
     schema = Schema(names, list(range(width)), width, named, {}, None)
-    return Model(estimator, Preparation(schema, None, None, "as asked"), [])
+    return Model(estimator, Preparation(schema, None, None, "as asked", None), [])
 
 
 def _unseen(model: Model, data: Dataset) -> list[str]:

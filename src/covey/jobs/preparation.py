@@ -1,4 +1,4 @@
-"""What is done to a file's features before a model sees them: filling in, and scaling.
+"""What is done to a file's features before a model sees them: filling in, scaling and PCA.
 
 Columns with real names are measurements in mixed units, and are standardised. Pixels, embeddings
 and coordinates share one unit and are left alone, unless they are few and differ a hundredfold.
@@ -7,14 +7,16 @@ and coordinates share one unit and are left alone, unless they are few and diffe
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from covey.errors import InputError
 from covey.files.dataset import Dataset
 from covey.files.matching import Schema
+from covey.reduce.pca import PCA
 from covey.reduce.scaler import StandardScaler
-from covey.report.wording import counted, series
+from covey.report.wording import counted, percent, series
 from covey.validation import as_blocks, one_of
 
 FEW_COLUMNS = 40
@@ -30,6 +32,15 @@ class Preparation:
     fill: np.ndarray | None
     scaler: StandardScaler | None
     reason: str
+    pca: PCA | None
+
+    @staticmethod
+    def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A job's options for `fit`, and the rest."""
+        own: dict[str, Any] = {
+            name: options[name] for name in ("scale", "missing", "pca", "whiten") if name in options
+        }
+        return own, {name: value for name, value in options.items() if name not in own}
 
     @classmethod
     def fit(
@@ -37,6 +48,8 @@ class Preparation:
         data: Dataset,
         scale: bool | None = None,
         missing: str = "skip",
+        pca: float | None = None,
+        whiten: bool = False,
         rows: np.ndarray | None = None,
     ) -> "Preparation":
         """Learn from the data's `rows`, or from all of them."""
@@ -47,7 +60,7 @@ class Preparation:
             )
         X = data.X if rows is None else data.X[rows]
         fill = _means(data, X) if one_of(missing, "--missing", ("skip", "mean")) == "mean" else None
-        plain = cls(Schema.of(data), fill, None, "")
+        plain = cls(Schema.of(data), fill, None, "", None)
         usable = plain.usable(data)
         X = plain.transform(subset(X, usable if rows is None else usable[rows]))
         if not len(X):
@@ -56,7 +69,10 @@ class Preparation:
                 "or leave the emptiest columns out with --exclude."
             )
         scale, reason = _decide(data, X) if scale is None else (scale, "as asked")
-        return cls(plain.schema, fill, _scaler(data, X) if scale else None, reason)
+        scaler, projection = _scaler(data, X) if scale else None, None
+        if pca or whiten:
+            projection = PCA(pca or None, whiten).fit(scaler.transform(X) if scaler else X)
+        return cls(plain.schema, fill, scaler, reason, projection)
 
     def usable(self, data: Dataset) -> np.ndarray:
         """Which rows a model can take: the complete ones, or all if cells are filled."""
@@ -69,11 +85,15 @@ class Preparation:
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Usable rows, as the model sees them."""
         X = self._filled(X)
-        return self.scaler.transform(X) if self.scaler and len(X) else X
+        for step in self.scaler, self.pca:
+            X = step.transform(X) if step and len(X) else X
+        return X
 
     def restore(self, Z: np.ndarray) -> np.ndarray:
         """The model's rows in the file's own units."""
-        return self.scaler.inverse_transform(Z) if self.scaler else Z
+        for step in self.pca, self.scaler:
+            Z = step.inverse_transform(Z) if step else Z
+        return Z
 
     def describe(self, data: Dataset) -> list[str]:
         """What was used, what was not, and what was done to it."""
@@ -98,7 +118,15 @@ class Preparation:
                 f"Filled {counted(int(np.isnan(data.X).sum()), 'missing cell')} with column means."
             ]
         )
-        return [*data.notes, used, *filter(None, [_left_out(data)]), *encoded, *filled, scaling]
+        lines = [*data.notes, used, *filter(None, [_left_out(data)]), *encoded, *filled, scaling]
+        if self.pca:
+            kept = percent(self.pca.explained_variance_ratio_.sum(), 1)
+            lines.append(
+                "Projected on"
+                f" {counted(self.pca.n_components_, 'whitened ' * self.pca.whiten + 'component')},"
+                f" with {kept} of the variance."
+            )
+        return lines
 
     def to_dict(self, data: Dataset) -> dict[str, object]:
         return {
@@ -107,6 +135,7 @@ class Preparation:
             "feature_names": data.feature_names,
             "left_out": data.left_out,
             "scaled": self.scaler is not None,
+            "pca": self.pca.n_components_ if self.pca else 0,
             "notes": data.notes,
         }
 

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from covey.files.dataset import Dataset
+from covey.reduce.pca import PCA
 from covey.report.charts import Cloud, Plot
 from covey.report.page import Part
-from covey.report.wording import percent
+from covey.report.wording import number, percent
 
 SHOWN_ROWS = 3000
+FITTED_ROWS = 1000
+SHOWN_COLUMNS = 9
 MOST_PINS = 60
 
 
@@ -25,25 +29,40 @@ def sample_note(shown: int, count: int) -> str:
 
 
 def row_name(data: Dataset, row: int) -> str:
-    return (
-        str(data.table[int(row), "file"])
-        if "file" in data.table.columns and not data.columns
-        else str(row)
-    )
+    """A picture's file, or the row's number with its id."""
+    name = None if data.ids is None else data.ids[int(row)]
+    return str(row) if name is None else f"{row} ({str(name)[:40]})" if data.columns else name
+
+
+def row_head(data: Dataset) -> list[str]:
+    """The columns that stand for a row in a report: its number, and the first few of its own."""
+    own = data.table.columns if data.columns else data.feature_names
+    aside = [name for name in data.left_out if name not in own[:SHOWN_COLUMNS]]
+    return ["row", *aside[:2], *own[:SHOWN_COLUMNS]]
+
+
+def row_cells(data: Dataset, row: int, head: list[str] | None = None) -> list[str]:
+    if data.columns:
+        cells = data.table.row(int(row), named=True)
+    else:
+        cells = dict(zip(data.feature_names, data.X[row].tolist(), strict=True))
+    values = (cells.get(name) for name in (head or row_head(data))[1:])
+    return [
+        str(row),
+        *(number(v, 6) if v is None or isinstance(v, float) else str(v)[:40] for v in values),
+    ]
 
 
 def main_directions(rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Rows and pins along the rows' three leading principal components, with the axes' titles."""
-    mean = rows.mean(axis=0, dtype=np.float64)
-    centred = rows - mean
-    basis = np.random.default_rng(0).normal(size=(rows.shape[1], min(12, rows.shape[1])))
-    for _ in range(5):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    variances, turns = np.linalg.eigh((centred @ basis).T @ (centred @ basis))
-    axes = basis @ turns[:, :-4:-1]
-    shares = variances[:-4:-1].clip(0) / (np.square(centred).sum() or 1)
-    titles = [f"direction {i} ({percent(share)})" for i, share in enumerate(shares, 1)]
-    return centred @ axes, (pins - mean) @ axes, titles
+    if len(rows) < 2:
+        return np.zeros((1, 1)), np.zeros((len(pins), 1)), ["component 1"]
+    pca = PCA(min(3, *rows.shape)).fit(rows[shown_rows(len(rows), FITTED_ROWS)])
+    titles = [
+        f"component {i} ({percent(share)})"
+        for i, share in enumerate(pca.explained_variance_ratio_, 1)
+    ]
+    return pca.transform(rows), pca.transform(pins), titles
 
 
 def views(
@@ -72,3 +91,20 @@ def views(
         flat,
         Cloud.of("The same in 3-D.", titles[:3], points[:, :3], groups, pins[:, :3], short),
     ]
+
+
+def histogram(column: pl.Series, groups: np.ndarray | None = None) -> Plot:
+    """Bars of a column that varies, stacked by group."""
+    groups = np.zeros(len(column), int) if groups is None else groups
+    values = column.cast(pl.Float64).to_numpy()
+    low, high = np.nanmin(values), np.nanmax(values)
+    if column.dtype.is_integer() and high - low <= 40:
+        edges = np.arange(low - 0.5, high + 1)
+    else:
+        edges = np.linspace(low, high, int(np.clip(np.sqrt(len(values)), 8, 40)) + 1)
+    counts = [np.histogram(values[groups == group], edges)[0] for group in range(groups.max() + 1)]
+    tops = np.cumsum(counts, axis=0)
+    plot = Plot.over("", (column.name, edges), ("rows", np.array([0, tops.max()])))
+    for group, (count, top) in enumerate(zip(counts, tops, strict=True)):
+        plot.bars(edges, top - count, top, group)
+    return plot

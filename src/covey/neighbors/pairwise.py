@@ -13,7 +13,7 @@ from covey.validation import as_blocks
 def pairwise_distances(
     X: ArrayLike, Y: ArrayLike | None = None, metric: str = "euclidean"
 ) -> np.ndarray:
-    """The distance from each row of X to each row of Y, or of X. `"dot"` gives minus the product."""
+    """From each row of X to each row of Y, or of X. `"dot"` gives minus the product."""
     kind = as_metric(metric)
     data = as_blocks(X, unit=kind.unit)
     others = data if Y is None else as_blocks(Y, "Y", unit=kind.unit)

@@ -36,7 +36,7 @@ class Searcher(Estimator):
         self._check_fitted()
         k = getattr(self, "n_neighbors_", self.n_neighbors) if n_neighbors is None else n_neighbors
         if X is None:
-            distances, indices = self._among_stored(None, k)
+            distances, indices = self.among_stored(None, k)
         else:
             self._check_k(k, len(self.points_))
             found = self._like_training(X, unit=self._metric.unit).search(self._index, k)
@@ -70,7 +70,7 @@ class Searcher(Estimator):
         self._build(data)
         self._remember_columns(X, data.width)
 
-    def _among_stored(self, rows: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def among_stored(self, rows: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The neighbours of some or all stored rows, each without itself."""
         data, index = self._stored()
         self._check_k(k, data.count - 1, "other rows")

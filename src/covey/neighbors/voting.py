@@ -45,7 +45,7 @@ class _Voter(Searcher, ABC):
         """The score for each k up to `most`, when stored rows are answered by the others."""
         count = len(self.points_)
         rows = np.sort(np.random.default_rng(0).permutation(count)[:MOST_LEFT_OUT])
-        return self._scores_by_k(rows, *self._among_stored(rows, most))
+        return self._scores_by_k(rows, *self.among_stored(rows, most))
 
     def _votes(self, distances: np.ndarray) -> np.ndarray:
         """Each neighbour's weight. Rows at distance 0 leave none to the others."""
@@ -91,14 +91,14 @@ class KNeighborsClassifier(_Voter):
         codes, votes, rows = self.codes_[indices], self._votes(distances), np.arange(count)
         cells = (rows[:, None] * classes + codes).ravel()
         shares = np.bincount(cells, votes.ravel(), count * classes).reshape(count, classes)
-        shares /= shares.sum(axis=1, keepdims=True)
+        shares = shares / shares.sum(axis=1, keepdims=True)
         winners, top = self._winners(codes, votes)[:, -1], shares.max(axis=1)
         tied = (shares == top[:, None]).sum(axis=1) > 1
         shares[rows[tied], winners[tied]] = np.nextafter(top[tied], 2)
         return shares
 
     def vote(self, distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From what `kneighbors` gave: the class for each k, and the last one's share of the vote."""
+        """From what `kneighbors` gave: each k's class, and the last one's share of the vote."""
         codes, votes = self.codes_[indices], self._votes(distances)
         winners = self._winners(codes, votes)
         shares = (votes * (codes == winners[:, -1:])).sum(axis=1) / votes.sum(axis=1)

@@ -38,6 +38,12 @@ class Painter:
         return Picture(data_address(file.getvalue(), "png"), caption)
 
 
+def signed_picture(shape: tuple[int, ...], row: np.ndarray, caption: str) -> Picture:
+    """A row of either sign, with 0 as mid grey."""
+    reach = float(abs(row).max())
+    return Painter(shape, -reach, reach).paint(row, caption)
+
+
 def data_address(contents: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(contents).decode()}"
 

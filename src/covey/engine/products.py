@@ -1,0 +1,130 @@
+"""Matrix products of centred rows on the register tile, with no centred copy of the whole."""
+
+import numpy as np
+
+from covey.engine import tile
+from covey.engine import vectors as v
+from covey.engine.compiler import kernel
+from covey.engine.rows import Rows, read
+from covey.engine.threads import map_ranges
+from covey.engine.tile import HEIGHT
+from covey.engine.vectors import LANES
+
+# A panel of this many bytes, and the one that it meets, fit the first-level cache.
+_PANEL_BYTES = 2**14
+
+
+def centred_products(rows: Rows, first: np.ndarray, sums: np.ndarray, single: bool) -> np.ndarray:
+    """CᵀC for the rows less their mean. `sums` are of the rows less `first`, both padded.
+
+    Bytes are multiplied as int16, two rows to a word, and are summed exactly.
+    """
+    count, width = rows.values.shape
+    whole = tile.FAST_SHORTS and rows.values.dtype == np.uint8 and not rows.unit
+    dtype = np.dtype(np.int32 if whole else np.float32 if single else np.float64)
+    panels = v.aligned((len(first) // LANES, _PANEL_BYTES // LANES // dtype.itemsize, LANES), dtype)
+    products = v.aligned((len(first), len(first)), np.float64)
+    products.fill(0)
+    pack, each = (_pack_pairs, 2) if whole else (_pack_centred, 1)
+    centre, step = np.array([first, sums / count]), each * panels.shape[1]
+    for start in range(0, count, step):
+        _add_products(panels, pack(rows, centre, panels, start, min(step, count - start)), products)
+    out = np.empty((width, width))
+    _finish(products, sums + count * first if whole else 0 * sums, count if whole else 1, out)
+    return out
+
+
+@kernel
+def _pack_centred(
+    rows: Rows, centre: np.ndarray, panels: np.ndarray, start: int, count: int
+) -> int:
+    for i in range(count):
+        for p in range(len(panels)):
+            v.prefetch(rows.values, (start + i + 2, p * LANES))
+            moved = read(rows, start + i, p * LANES) - v.load(centre, (0, p * LANES))
+            v.store(panels, (p, i), v.convert(moved - v.load(centre, (1, p * LANES)), panels.dtype))
+    return count
+
+
+@kernel
+def _pack_pairs(rows: Rows, centre: np.ndarray, panels: np.ndarray, start: int, count: int) -> int:
+    for i in range(0, count, 2):
+        for p in range(len(panels)):
+            pair = read(rows, start + i, p * LANES)
+            if i + 1 < count:
+                pair = pair + read(rows, start + i + 1, p * LANES) * 2**16
+            v.store(panels, (p, i // 2), v.convert(pair, np.int32))
+    return (count + 1) // 2
+
+
+@kernel
+def _add_products(panels: np.ndarray, depth: int, products: np.ndarray) -> None:
+    """Add to the blocks on and above the diagonal."""
+    for q in range(len(panels)):
+        for p in range(q, len(panels)):
+            for lane in range(0, LANES, HEIGHT):
+                for s in range(HEIGHT):
+                    v.prefetch(products, (q * LANES + lane + s, p * LANES))
+                    v.prefetch(products, (q * LANES + lane + s, p * LANES + 8))
+                sums = tile.column_products(panels[p, :depth], panels[q], lane)
+                for s in range(HEIGHT):
+                    place = q * LANES + lane + s, p * LANES
+                    v.store(
+                        products, place, v.load(products, place) + v.convert(sums[s], np.float64)
+                    )
+
+
+@kernel
+def _finish(products: np.ndarray, sums: np.ndarray, count: int, out: np.ndarray) -> None:
+    """Centre the upper triangle, in an order that is exact for whole numbers, and mirror it."""
+    for top in range(0, len(out), 8):
+        for j in range(top, len(out)):
+            for i in range(top, min(top + 8, j + 1)):
+                out[i, j] = out[j, i] = (count * products[i, j] - sums[i] * sums[j]) / count
+
+
+def project(rows: Rows, centre: np.ndarray, directions: np.ndarray, out: np.ndarray) -> None:
+    """Set the C-ordered `out` to `(rows - centre) @ directions.T`, multiplying in `out`'s type."""
+    count, width = directions.shape
+    if not len(centre) == width == rows.values.shape[1]:
+        raise ValueError("The rows, the centre and the directions differ in width.")
+    padded = np.zeros((-(-count // LANES) * LANES, width))
+    padded[:count] = directions
+    panels = v.aligned((len(padded) // LANES, width, LANES), out.dtype)
+    panels[:] = padded.reshape(-1, LANES, width).transpose(0, 2, 1)
+    origin = np.concatenate([centre, np.zeros(-width % LANES)])
+    height = HEIGHT * max(1, min(8, 2**16 // (HEIGHT * width)))
+
+    def task(start: int, stop: int) -> None:
+        lines = v.aligned((height, len(origin)), out.dtype)
+        lines.fill(0)
+        _project(rows, origin, panels, lines, out, start, stop)
+
+    map_ranges(task, len(out), rows.cost + 0.2 * width * len(panels))
+
+
+@kernel
+def _project(
+    rows: Rows,
+    origin: np.ndarray,
+    panels: np.ndarray,
+    lines: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for top in range(start, stop, len(lines)):
+        count = min(len(lines), stop - top)
+        for i in range(count):
+            for column in range(0, len(origin), LANES):
+                v.prefetch(rows.values, (top + i + 2, column))
+                moved = read(rows, top + i, column) - v.load(origin, column)
+                v.store(lines, (i, column), v.convert(moved, lines.dtype))
+        for p in range(len(panels)):
+            for first in range(0, count, HEIGHT):
+                sums = tile.row_products(panels[p], lines, first)
+                for s in range(HEIGHT):
+                    if first + s < count:
+                        v.store_first(
+                            out, (top + first + s, p * LANES), sums[s], out.shape[1] - p * LANES
+                        )

@@ -1,0 +1,244 @@
+"""`covey reduce`: a file's main directions, and its rows along them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from covey.errors import InputError
+from covey.files.dataset import Dataset
+from covey.files.reader import read
+from covey.files.results import Writer, beside, csv_writer
+from covey.files.table import unique_names
+from covey.jobs.answers import answer_rows
+from covey.jobs.classes import checked_classes, class_column, look_alike_classes
+from covey.jobs.model import Model
+from covey.jobs.neighbors import checked_row
+from covey.jobs.preparation import Preparation, subset
+from covey.jobs.result import Reported
+from covey.progress import Progress, silent
+from covey.reduce.gain import information_gain
+from covey.reduce.lda import LinearDiscriminantAnalysis
+from covey.reduce.pca import PCA
+from covey.report.page import Report
+from covey.report.wording import counted, percent
+from covey.scoring import stratified_split
+from covey.validation import one_of
+
+DEFAULT_SHARE = 0.95
+SHARES = 0.95, 0.99
+
+
+@dataclass(frozen=True)
+class Separation:
+    """How the classes part. `rows` are the prepared rows that have one, and `labels` theirs.
+
+    `accuracy` is LDA's on a held-out fifth, if the classes are large enough to hold one out.
+    """
+
+    rows: np.ndarray
+    labels: np.ndarray
+    lda: LinearDiscriminantAnalysis
+    gains: np.ndarray
+    accuracy: float | None
+    baseline: float
+
+
+@dataclass(frozen=True)
+class Reduction(Reported):
+    """`full` has every principal component, and `row` is the one that the report rebuilds."""
+
+    data: Dataset
+    model: Model
+    answers: pl.DataFrame
+    usable: np.ndarray
+    prepared: np.ndarray
+    full: PCA
+    separation: Separation | None
+    row: int
+    warnings: list[str]
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return self.data.paths
+
+    @property
+    def method(self) -> str:
+        return "pca" if isinstance(self.model.estimator, PCA) else "lda"
+
+    @property
+    def axes(self) -> np.ndarray:
+        estimator = self.model.estimator
+        return estimator.components_ if self.method == "pca" else estimator.directions_
+
+    @cached_property
+    def counts(self) -> dict[float, int]:
+        """How many principal components keep each of `SHARES` of the variance."""
+        return {share: self.full.truncated(share).n_components_ for share in SHARES}
+
+    def headline(self) -> str:
+        kept, width = self.model.estimator.explained_variance_ratio_, self.data.X.shape[1]
+        noun, of = (
+            ("component", "variance")
+            if self.method == "pca"
+            else ("discriminant", "separation of the classes")
+        )
+        text = (
+            f"{counted(len(kept), noun)} of {counted(width, 'feature')}"
+            f" {'holds' if len(kept) == 1 else 'hold'} {percent(kept.sum(), 1)} of the {of}."
+        )
+        if self.method == "pca":
+            text += f" It takes {self.counts[0.95]:,} for 95%, and {self.counts[0.99]:,} for 99%."
+        if self.separation and self.separation.accuracy is not None:
+            text += (
+                f" LDA gives {percent(self.separation.accuracy, 1)} of held-out rows the right"
+                f" class, against {percent(self.separation.baseline, 1)} for always guessing the"
+                " commonest."
+            )
+        return text
+
+    def remarks(self) -> list[str]:
+        lines = [*self.warnings, *self.model.preparation.describe(self.data)]
+        if gappy := len(self.data) - len(self.prepared):
+            lines.append(f"Flagged and left empty, for missing values: {counted(gappy, 'row')}.")
+        return lines
+
+    def summary(self) -> list[str]:
+        return [
+            f"{self.data.name}: {counted(len(self.data), 'row')}. {self.headline()}",
+            *self.remarks(),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        estimator = self.model.estimator
+        figures = self.model.preparation.to_dict(self.data) | {
+            "method": self.method,
+            "components": len(self.axes),
+            "explained_variance_ratio": estimator.explained_variance_ratio_.tolist(),
+            "components_for_95": self.counts[0.95],
+            "components_for_99": self.counts[0.99],
+            "incomplete_rows": len(self.data) - len(self.prepared),
+            "warnings": self.warnings,
+        }
+        if self.method == "pca":
+            figures["explained_variance"] = estimator.explained_variance_.tolist()
+        if self.separation:
+            figures["information_gain"] = dict(
+                zip(self.data.feature_names, self.separation.gains.tolist(), strict=True)
+            )
+            figures["lda_accuracy"] = self.separation.accuracy
+        return figures
+
+    def writers(self) -> dict[str, Writer]:
+        shares = self.model.estimator.explained_variance_ratio_
+        about = pl.DataFrame({"component": self.answers.columns[: len(shares)], "share": shares})
+        axes = beside(
+            pl.from_numpy(self.axes, unique_names(self.data.feature_names), orient="row"), about
+        )
+        others = self.data.table.drop(self.data.columns)
+        others = (
+            others.hstack(self.data.targets.drop(others.columns, strict=False))
+            if others.width
+            else self.data.targets
+        )
+        return {
+            "projected.csv": csv_writer(
+                beside(others, self.answers) if others.width else self.answers
+            ),
+            "components.csv": csv_writer(
+                axes.select("component", "share", pl.exclude("component", "share"))
+            ),
+            **self.model.writer(),
+            **super().writers(),
+        }
+
+    def report(self) -> Report:
+        from covey.jobs.reduce_report import reduce_report
+
+        return reduce_report(self)
+
+
+def run_reduce(
+    source: Any,
+    components: int | float | str | None = None,
+    *,
+    method: str = "pca",
+    whiten: bool = False,
+    row: int | None = None,
+    scale: bool | None = None,
+    missing: str = "skip",
+    seed: int = 0,
+    progress: Progress = silent,
+    **reading: Any,
+) -> Reduction:
+    """Project on `components`: a count, a share of the variance, or `"all"`.
+
+    By default PCA keeps 95% of the variance, and LDA every discriminant.
+    """
+    by_pca = one_of(method, "--method", ("pca", "lda")) == "pca"
+    if not by_pca and (whiten or isinstance(components, float)):
+        raise InputError(
+            "--whiten and a share of the variance are for PCA. Give LDA a count of --components."
+        )
+    progress("Reading", 0, None)
+    data = read(source, **reading)
+    preparation = Preparation.fit(data, scale, missing)
+    usable = preparation.usable(data)
+    shown = int(usable.argmax()) if row is None else checked_row(data, usable, row)
+    Z = preparation.transform(subset(data.X, usable))
+    wanted: Any = (
+        None
+        if components == "all"
+        else DEFAULT_SHARE
+        if components is None and by_pca
+        else components
+    )
+    progress("Finding the components", 0, None)
+    full = PCA().fit(Z)
+    estimator: Any = full.truncated(wanted).set_params(whiten=whiten) if by_pca else None
+
+    separation, warnings = None, []
+    if data.targets.width or not by_pca:
+        progress("Parting the classes", 0, None)
+        column = class_column(data).filter(usable)
+        try:
+            labels = checked_classes(data, column.drop_nulls())
+        except InputError as error:
+            if not by_pca:
+                raise
+            warnings.append(f"The target was left out of the features, and is not used: {error}")
+        else:
+            separation = _separate(
+                Z, np.flatnonzero(column.is_not_null()), labels, None if by_pca else wanted, seed
+            )
+            estimator, warnings = estimator or separation.lda, look_alike_classes(column)
+    model = Model(estimator, preparation, data.targets.columns)
+    return Reduction(
+        data,
+        model,
+        answer_rows(model, data, usable, Z),
+        usable,
+        Z,
+        full,
+        separation,
+        shown,
+        warnings,
+    )
+
+
+def _separate(
+    Z: np.ndarray, rows: np.ndarray, labels: np.ndarray, count: int | None, seed: int
+) -> Separation:
+    X = Z if len(rows) == len(Z) else Z[rows]
+    lda = LinearDiscriminantAnalysis(count).fit(X, labels)
+    accuracy, baseline = None, float(lda.priors_.max())
+    if len(labels) >= 2 * len(lda.classes_):
+        train, test = stratified_split(labels, random_state=seed)
+        accuracy = (
+            LinearDiscriminantAnalysis().fit(X[train], labels[train]).score(X[test], labels[test])
+        )
+        baseline = float(np.mean(labels[test] == lda.classes_[lda.priors_.argmax()]))
+    return Separation(rows, labels, lda, information_gain(X, labels), accuracy, baseline)

@@ -1,0 +1,154 @@
+"""Linear discriminants (Fisher 1936): the directions that part classes most, for their spread.
+
+They maximise wᵀBw / wᵀSw, for the covariances B between and S within the classes. Columns are
+scaled to the same spread within classes, and S is shrunk to (1 - a) S + a I. Whitening by that
+turns the problem into an SVD of the class means. With few rows, a is the oracle approximation of
+Chen et al. (2010). Otherwise it is just enough that a column with no spread inside the classes
+counts as the best of all, and is not dropped.
+"""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey.engine.blocks import Blocks
+from covey.errors import InputError
+from covey.estimator import Estimator, float_type
+from covey.reduce.spectrum import with_fixed_signs
+from covey.scoring import accuracy
+from covey.targets import as_classes
+from covey.validation import as_blocks, finite_number, whole_number
+
+_LEAST_SHRINKAGE = 1e-9
+# `shrinkage="auto"` shrinks with fewer rows than this to a column.
+_AMPLE_ROWS = 3
+
+
+class LinearDiscriminantAnalysis(Estimator):
+    """Projects on the directions that part the classes, and classifies by them.
+
+    Args:
+        n_components: How many directions `transform` keeps. At most one fewer than the classes.
+        shrinkage: From 0 to 1. `"auto"` shrinks when there are few rows for the columns.
+
+    Attributes:
+        directions_: Unit rows, best first. The largest entry of each is positive.
+        separations_: Along each, the variance between classes over that within them.
+        explained_variance_ratio_: Each direction's share of all the separation.
+        classes_, priors_, means_, mean_, shrinkage_: What was fitted.
+    """
+
+    _kind = "classifier"
+
+    def __init__(
+        self, n_components: int | None = None, shrinkage: float | str | None = "auto"
+    ) -> None:
+        self.n_components = n_components
+        self.shrinkage = shrinkage
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        data = as_blocks(X)
+        classes, codes = as_classes(y, data.count)
+        count = self._count(len(classes), data.width)
+        sizes = np.bincount(codes)
+        means, within = _scatter(data, codes, sizes)
+        priors = sizes / data.count
+        mean = means[0] + priors @ (means - means[0])
+        spreads, variances, axes = _standardised(
+            within, priors @ np.square(means - mean), data.count
+        )
+        shrinkage = self._shrinkage(
+            variances, np.isfinite(spreads).sum(), data.count - len(classes)
+        )
+        floor = max(shrinkage, _LEAST_SHRINKAGE)
+        corrections = ((1 - shrinkage) * variances + floor) ** -0.5 - floor**-0.5
+
+        def whitened(rows: np.ndarray) -> np.ndarray:
+            return rows * floor**-0.5 + (rows @ axes.T * corrections) @ axes
+
+        centres = whitened((means - mean) / spreads)
+        _, strengths, turns = np.linalg.svd(centres * np.sqrt(priors)[:, None], full_matrices=False)
+        directions = whitened(turns[:count]) / spreads
+        lengths = np.linalg.norm(directions, axis=1, keepdims=True)
+        self.directions_ = with_fixed_signs(directions / np.where(lengths > 0, lengths, 1))
+        self.separations_ = strengths[:count] ** 2
+        self.explained_variance_ratio_ = self.separations_ / (np.square(strengths).sum() or 1)
+        self.slopes_ = whitened(centres) / spreads
+        self.offsets_ = np.log(priors) - np.square(centres).sum(axis=1) / 2
+        self.classes_, self.priors_, self.means_, self.mean_ = classes, priors, means, mean
+        self.shrinkage_ = shrinkage
+        self._remember_columns(X, data.width)
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        return self._like_training(X).project(self.mean_, self.directions_, float_type(X))
+
+    def fit_transform(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+        return self.fit(X, y).transform(X)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        scores = self._scores(X)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return accuracy(y, self.predict(X), sample_weight)
+
+    def _scores(self, X: ArrayLike) -> np.ndarray:
+        return self._like_training(X).project(self.mean_, self.slopes_, np.float64) + self.offsets_
+
+    def _count(self, classes: int, width: int) -> int:
+        most = min(classes - 1, width)
+        if self.n_components is not None and whole_number(self.n_components, "n_components") > most:
+            raise InputError(
+                f"{self.n_components} components were asked for, but {classes} classes in {width} "
+                f"columns have only {most}. Ask for {most} or fewer."
+            )
+        return self.n_components or most
+
+    def _shrinkage(self, variances: np.ndarray, width: int, freedom: int) -> float:
+        if self.shrinkage != "auto":
+            given = finite_number(self.shrinkage or 0, "shrinkage")
+            if given > 1:
+                raise InputError(f'shrinkage is {given}. Give a number from 0 to 1, or "auto".')
+            return given
+        if freedom >= _AMPLE_ROWS * width:
+            return 0.0
+        trace, squares = variances.sum(), np.square(variances).sum()
+        excess = (freedom + 1 - 2 / width) * (squares - trace**2 / width)
+        return float(min(1, ((1 - 2 / width) * squares + trace**2) / excess)) if excess > 0 else 1.0
+
+
+def _scatter(data: Blocks, codes: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The class means, and the cross-products within classes or, if smaller, their factor."""
+    wide, means = data.count < data.width, []
+    within = np.zeros((min(data.count, data.width), data.width))
+    for rows in np.split(codes.argsort(kind="stable"), sizes.cumsum()[:-1]):
+        members = data.take(rows)
+        found = members.moments(cross=not wide)
+        means.append(found.mean)
+        if wide:
+            within[rows] = found.centre(members.rows.values)
+        else:
+            within += found.squares
+    return np.array(means), within
+
+
+def _standardised(
+    within: np.ndarray, between: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns' spreads, infinite for a constant one, and the eigenpairs of S in their units."""
+    wide = len(within) < within.shape[1]
+    inside = (np.square(within).sum(axis=0) if wide else np.diag(within)) / count
+    spreads = np.sqrt(np.maximum(inside, 1e-6 * between))
+    spreads[spreads == 0] = np.inf
+    if wide:
+        _, sizes, axes = np.linalg.svd(within / spreads, full_matrices=False)
+        return spreads, sizes**2 / count, axes
+    variances, vectors = np.linalg.eigh(within / spreads / spreads[:, None] / count)
+    return spreads, variances.clip(0), vectors.T

@@ -1,0 +1,177 @@
+"""The principal axes of centred rows, with every variance right relative to its own size.
+
+An eigensolver's error is about 1e-16 of the largest eigenvalue, so the quick routes serve only
+if the smallest one wanted is not far below that. They are tried in order of cost:
+
+1. The eigenvectors of the cross-products, or of the rows' own products if there are fewer rows
+   than columns. For wide float32 rows the cross-products are first tried in float32.
+2. The eigenvectors of the correlations, which the columns' scales do not trouble.
+3. The singular vectors of the triangular factor, with its columns scaled to one length.
+
+The last two give a factor F with FᵀF = CᵀC. Its singular values come from Jacobi's method
+(Drmač and Veselić 2008) if they are far apart, as that is accurate under any column scaling.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.engine.blocks import Blocks
+from covey.engine.factors import centred_factor, triangular
+from covey.engine.moments import Moments
+
+# A number of axes, or the share of the variance that they must exceed.
+Wanted = int | float
+
+# Against the largest, an eigenvalue or a singular value this small still has seven digits.
+_TRUSTED = 1e-8
+# Among standardised columns, a direction with this little of the deviation is beyond the rank.
+_EMPTY = 1e-13
+_SINGLE_WIDTH = 128
+_GRAM_COLUMNS = 1024
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """`squares[i]` is the sum of squares along `axes[i]`, and `total` that along all."""
+
+    squares: np.ndarray
+    axes: np.ndarray
+    total: float
+
+
+def principal_axes(data: Blocks, wanted: Wanted) -> tuple[Moments, Spectrum]:
+    if data.count < data.width:
+        about = data.moments()
+        found = _by_gram(data, about, wanted)
+    else:
+        few = data.width >= _SINGLE_WIDTH and wanted <= data.width / 2
+        if few and data.rows.values.dtype == np.float32 and 1e-12 < data.extent.largest < 1e12:
+            about = data.moments(cross=True, single=True)
+            found = _by_covariance(about.squares, wanted)
+            if found and _single_is_enough(found, about):
+                return about, found
+        about = data.moments(cross=True)
+        found = _by_covariance(about.squares, wanted) or _by_correlation(data, about, wanted)
+    return about, found or from_factor(factor_of(data, about), wanted)
+
+
+def factor_of(data: Blocks, about: Moments) -> np.ndarray:
+    return triangular(data.map(lambda block: centred_factor(block.rows, about)))
+
+
+def from_factor(factor: np.ndarray, wanted: Wanted) -> Spectrum:
+    """The spectrum of any matrix whose cross-products are the data's."""
+    lengths = np.linalg.norm(factor, axis=0)
+    _, sizes, axes = np.linalg.svd(factor / np.where(lengths > 0, lengths, 1), full_matrices=False)
+    real = sizes > _EMPTY * sizes[0]
+    return _of_full_rank(sizes[real, None] * axes[real] * lengths, wanted)
+
+
+def _leading(matrix: np.ndarray, wanted: Wanted) -> tuple[np.ndarray, np.ndarray] | None:
+    """The wanted eigenvalues, falling, and their vectors as rows, if all can be trusted."""
+    size = len(matrix)
+    if isinstance(wanted, int) and size > 300 and wanted < size / 4:
+        from scipy.linalg import eigh
+
+        values, vectors = eigh(
+            matrix.T, subset_by_index=(size - wanted, size - 1), check_finite=False
+        )
+    else:
+        values, vectors = np.linalg.eigh(matrix)
+    count = count_for(wanted, values[::-1], np.trace(matrix))
+    values, vectors = values[::-1][:count], vectors.T[::-1][:count]
+    return (values, vectors) if values[-1] > _TRUSTED * values[0] else None
+
+
+def count_for(wanted: Wanted, squares: np.ndarray, total: float) -> int:
+    if isinstance(wanted, int):
+        return wanted
+    return max(1, min(len(squares), 1 + int(np.sum(squares.cumsum() <= wanted * total))))
+
+
+def _by_covariance(products: np.ndarray, wanted: Wanted) -> Spectrum | None:
+    varies = np.diag(products) > 0
+    if not varies.any() or wanted > varies.sum():
+        return None
+    found = _leading(products if varies.all() else products[varies][:, varies], wanted)
+    if not found:
+        return None
+    axes = np.zeros((len(found[0]), len(products)))
+    axes[:, varies] = found[1]
+    return Spectrum(found[0], axes, np.trace(products))
+
+
+def _single_is_enough(found: Spectrum, about: Moments) -> bool:
+    """Whether float32's rounding of the products moves each variance by under 1e-4 of itself.
+
+    One product is off by up to about 32 units in the last place, and their common part by 4.
+    """
+    spreads = abs(found.axes) * np.sqrt(np.diag(about.squares))
+    error = 2.0**-24 * np.maximum(4 * spreads.sum(axis=1) ** 2, 32 * (spreads**2).sum(axis=1))
+    return bool((error < 1e-4 * found.squares).all() and found.squares[-1] > 1e-30 * about.count)
+
+
+def _by_gram(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | None:
+    values = data.rows.values
+    parts = [slice(start, start + _GRAM_COLUMNS) for start in range(0, data.width, _GRAM_COLUMNS)]
+    gram = np.zeros((data.count, data.count))
+    for part in parts:
+        centred = about.centre(values, part)
+        gram += centred @ centred.T
+    # Centring leaves n rows in n - 1 dimensions.
+    found = _leading(gram, min(wanted, data.count - 1))
+    if not found:
+        return None
+    weights = found[1] / np.sqrt(found[0])[:, None]
+    axes = np.concatenate([weights @ about.centre(values, part) for part in parts], axis=1)
+    return _padded(found[0], axes, np.trace(gram), max(len(axes), int(wanted)))
+
+
+def _by_correlation(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | None:
+    lengths = np.sqrt(np.diag(about.squares))
+    inverse = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    values, vectors = np.linalg.eigh(about.squares * inverse * inverse[:, None])
+    real = values > _TRUSTED * values[-1]
+    # The other directions count as empty only if the rows themselves have nothing there.
+    others = np.linalg.svd(vectors[:, ~real].T * (lengths > 0), full_matrices=False)
+    doubtful = others.Vh[others.S > 0.5] * inverse
+    if len(doubtful):
+        along = data.project(about.mean, doubtful, np.float64)
+        if np.linalg.norm(along - along.mean(axis=0), axis=0).max() > 100 * _EMPTY * np.sqrt(
+            values[-1]
+        ):
+            return None
+    return _of_full_rank(np.sqrt(values[real, None]) * vectors.T[real] * lengths, wanted)
+
+
+def _of_full_rank(factor: np.ndarray, wanted: Wanted) -> Spectrum:
+    total = np.square(factor).sum()
+    _, sizes, axes = np.linalg.svd(factor, full_matrices=False)
+    count = count_for(wanted, sizes**2, total)
+    if len(sizes) and sizes[:count][-1] < _TRUSTED * sizes[0]:
+        from scipy.linalg.lapack import dgejsv
+
+        # The options ask for full pivoting, the left vectors alone, and no cut-off of small values.
+        scaled, left, _, work, _, _ = dgejsv(
+            factor.T, joba=2, jobu=0, jobv=3, jobr=0, jobt=0, jobp=0
+        )
+        sizes, axes = scaled * (work[0] / work[1]), left.T
+    return _padded(sizes[:count] ** 2, axes[:count], total, count)
+
+
+def _padded(squares: np.ndarray, axes: np.ndarray, total: float, count: int) -> Spectrum:
+    """Add axes of no variance, at right angles to the others, until there are `count`."""
+    if count > len(axes):
+        extra = np.random.default_rng(0).normal(size=(axes.shape[1], count - len(axes)))
+        for _ in range(2):
+            extra = np.linalg.qr(extra - axes.T @ (axes @ extra)).Q
+        squares, axes = np.pad(squares, (0, count - len(axes))), np.concatenate([axes, extra.T])
+    return Spectrum(squares, axes, total)
+
+
+def with_fixed_signs(axes: np.ndarray) -> np.ndarray:
+    """Turn each axis so that its largest entry is positive: the first, if several are as large."""
+    sizes = abs(axes)
+    largest = (sizes >= (1 - 1e-9) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    return axes * np.where(axes[np.arange(len(axes)), largest] < 0, -1, 1)[:, None]

@@ -1,0 +1,80 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import covey
+
+X = np.random.default_rng(0).normal(size=(400, 6))
+NAIVE = {
+    "euclidean": cdist,
+    "manhattan": lambda A, B: cdist(A, B, "cityblock"),
+    "cosine": lambda A, B: cdist(A, B, "cosine"),
+    "dot": lambda A, B: -A @ B.T,
+}
+
+
+@pytest.mark.parametrize("metric", NAIVE)
+def test_each_metric_gives_the_naive_distances_in_order(metric):
+    expected = NAIVE[metric](X[:50], X[50:])
+    np.testing.assert_allclose(
+        covey.pairwise_distances(X[:50], X[50:], metric), expected, atol=1e-13
+    )
+    distances, indices = covey.NearestNeighbors(7, metric=metric).fit(X[50:]).kneighbors(X[:50])
+    np.testing.assert_array_equal(indices, expected.argsort(axis=1)[:, :7])
+    np.testing.assert_allclose(distances, np.sort(expected)[:, :7], atol=1e-13)
+
+
+@pytest.mark.parametrize("metric", NAIVE)
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 1])
+def test_a_radius_search_finds_all_that_are_that_close_and_no_more(metric, share):
+    grid = X.round()
+    everything = covey.pairwise_distances(grid, metric=metric)
+    radius = np.quantile(everything, share, method="lower")
+    distances, indices = (
+        covey.NearestNeighbors(metric=metric).fit(grid).radius_neighbors(radius=radius)
+    )
+    for i, row in enumerate(everything):
+        expected = [j for j in row.argsort(kind="stable") if row[j] <= radius and j != i]
+        assert (indices[i].tolist(), distances[i].tolist()) == (expected, row[expected].tolist())
+
+
+def test_without_a_query_a_row_is_not_its_own_neighbour_even_among_its_copies():
+    indices = covey.NearestNeighbors(2).fit(np.zeros((5, 2))).kneighbors(return_distance=False)
+    assert indices.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1]]
+
+
+def test_a_row_of_zeros_is_at_cosine_distance_1():
+    assert covey.pairwise_distances([[0, 0], [1, 2]], metric="cosine").tolist() == [[1, 1], [1, 0]]
+
+
+def test_the_iris_distances(data, worked):
+    distances = covey.pairwise_distances(covey.read(data / "tables/iris.data").X)
+    for case in worked["iris"]["euclidean"]:
+        assert distances[tuple(case["rows"])] == pytest.approx(case["expect"], rel=1e-15)
+
+
+def test_it_follows_a_new_metric_and_survives_pickling():
+    search = covey.NearestNeighbors(3).fit(X)
+    search.kneighbors()
+    search = pickle.loads(pickle.dumps(search.set_params(metric="manhattan")))
+    np.testing.assert_array_equal(
+        search.kneighbors(X[:9])[1], NAIVE["manhattan"](X[:9], X).argsort()[:, :3]
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: s.kneighbors(X, 401), "401 neighbours.*only 400 rows"),
+        (lambda s: s.kneighbors(None, 400), "only 399 other rows"),
+        (lambda s: s.kneighbors(X[:, :2]), "2 features"),
+        (lambda s: s.kneighbors(X * np.nan), "NaN"),
+        (lambda s: s.radius_neighbors(X, -1), "radius is -1"),
+        (lambda s: s.set_params(metric="hamming").fit(X), "metric is 'hamming'"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(covey.InputError, match=message):
+        call(covey.NearestNeighbors().fit(X))
