@@ -118,7 +118,7 @@ class Classification(Reported):
         return (
             f"{percent(self.best.accuracy, 2)} of {counted(len(self.test.rows), 'test row')} get"
             " the right "
-            f'{self.model.targets[0]}. Always guessing "{guess}" gets {percent(share, 2)}.'
+            f'class. Always guessing "{guess}" gets {percent(share, 2)}.'
         )
 
     def comparison(self) -> tuple[list[str], list[list[str]]]:

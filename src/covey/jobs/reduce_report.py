@@ -184,6 +184,7 @@ def _gains(result: Reduction) -> list[Part]:
     ]
     parts: list[Part] = [text, Grid(["feature", "information gain"], rows)]
     if shape := result.data.image_shape:
+        parts.pop()
         parts.insert(
             1,
             Gallery(
