@@ -6,7 +6,7 @@ import sys
 import warnings
 from pathlib import Path
 
-SUITES = ["kmeans", "files", "neighbors", "reduce"]
+SUITES = ["kmeans", "files", "neighbors", "reduce", "labeling"]
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
 warnings.simplefilter("ignore")

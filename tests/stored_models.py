@@ -21,6 +21,8 @@ KINDS = {
     "KNeighborsRegressor": lambda: covey.KNeighborsRegressor(3).fit(X, X[:, 0]),
     "PCA": lambda: covey.PCA(2, whiten=True).partial_fit(X),
     "LinearDiscriminantAnalysis": lambda: covey.LinearDiscriminantAnalysis().fit(X, LABELS),
+    "Labeler": lambda: covey.Labeler().fit(X).teach(range(9), TABLE["kind"][:9]),
+    "Labeler-centres": lambda: covey.Labeler("centres", 2).fit(X).teach(range(9), LABELS[:9]),
     "neighbors": lambda: covey.run_neighbors(TABLE, 2).model,
     "classify": lambda: covey.run_classify(TABLE, target="kind", pca=2).model,
     "reduce": lambda: covey.run_reduce(TABLE, 2).model,

@@ -16,12 +16,15 @@ from .files.reader import read as read
 from .jobs.classify import run_classify as run_classify
 from .jobs.cluster import run_cluster as run_cluster
 from .jobs.describe import run_describe as run_describe
+from .jobs.label import open_labelling as open_labelling
+from .jobs.label_trial import run_label_trial as run_label_trial
 from .jobs.model import Model as Model
 from .jobs.model import load as load
 from .jobs.model import save as save
 from .jobs.neighbors import run_neighbors as run_neighbors
 from .jobs.predict import run_predict as run_predict
 from .jobs.reduce import run_reduce as run_reduce
+from .labeling.labeler import Labeler as Labeler
 from .neighbors.pairwise import pairwise_distances as pairwise_distances
 from .neighbors.search import NearestNeighbors as NearestNeighbors
 from .neighbors.voting import KNeighborsClassifier as KNeighborsClassifier

@@ -12,6 +12,7 @@ from covey.cli.classify import classify
 from covey.cli.cluster import cluster
 from covey.cli.demo import demo
 from covey.cli.describe import describe
+from covey.cli.label import label
 from covey.cli.neighbors import neighbors
 from covey.cli.options import with_groups
 from covey.cli.predict import predict
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in cluster, describe, neighbors, classify, reduce, predict, demo:
+for command in cluster, describe, neighbors, classify, reduce, label, predict, demo:
     app.command()(with_groups(command))
 
 

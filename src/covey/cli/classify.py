@@ -1,6 +1,5 @@
 """`covey classify`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -15,6 +14,8 @@ from covey.cli.options import (
     Projecting,
     Seed,
     Target,
+    Test,
+    TestTarget,
     each_of,
     number_or_word,
     settings,
@@ -28,12 +29,8 @@ def classify(
     file: File,
     *,
     target: Target = None,
-    test: Annotated[
-        Path | None, Option(help="Test on this file, and not on a held-out 20%.", metavar="FILE")
-    ] = None,
-    test_target: Annotated[
-        str | None, Option(help="The test file's target, if it differs.", metavar="T")
-    ] = None,
+    test: Test = None,
+    test_target: TestTarget = None,
     k: Annotated[str, Option("-k", help="How many neighbours vote.", metavar="N|auto")] = "auto",
     metric: Annotated[
         list[str] | None,
@@ -54,7 +51,8 @@ def classify(
 ) -> None:
     """Learn classes by nearest neighbours, and test how well that works.
 
-    Several values of --metric, --weights or --pca (0 is none) are compared in a table.
+    Without --test, 20% of each class is held out. Several values of --metric, --weights or --pca
+    (0 is none) are compared in a table.
 
     Example: covey classify penguins.csv --target species -o out
     """

@@ -18,6 +18,10 @@ File = Annotated[
     ),
 ]
 Row = Annotated[int | None, Option(help="The row to look at, counted from 0.", metavar="N")]
+Test = Annotated[Path | None, Option(help="Test on the rows of this file.", metavar="FILE")]
+TestTarget = Annotated[
+    str | None, Option(help="The test file's target, if it differs.", metavar="T")
+]
 Whiten = Annotated[bool, Option("--whiten", help="Give each component the variance 1.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.", min=0)]
 Target = Annotated[

@@ -24,17 +24,18 @@ def run_job(
         if output.folder:
             progress("Writing", 0, None)
             written = result.save(output.folder, output.force)
+    print_result(result, output, written)
+
+
+def print_result(result: Any, output: Output, written: Sequence[Path]) -> None:
     if output.json:
         print(json.dumps(result.to_dict() | {"files": [str(path) for path in written]}))
         return
     for line in result.summary():
         say(line)
-    others = [path.name for path in written if path.suffix != ".html"]
-    say(
-        f"Wrote to {output.folder}: {', '.join(others)}"
-        if written
-        else "Add -o DIR to write the results."
-    )
-    for path in written:
-        if path.suffix == ".html":
-            say(f"The report is {path}")
+    if others := [path.name for path in written if path.name != "report.html"]:
+        say(f"Wrote to {output.folder}: {', '.join(others)}")
+    if len(others) < len(written):
+        say(f"The report is {written[0].with_name('report.html')}")
+    if not output.folder:
+        say("Add -o DIR to write the results.")

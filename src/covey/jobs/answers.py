@@ -8,6 +8,7 @@ from covey.errors import InputError
 from covey.files.dataset import Dataset
 from covey.jobs.model import Model
 from covey.jobs.placing import place_rows, with_gaps
+from covey.labeling.labeler import Labeler
 from covey.neighbors.search import NearestNeighbors
 from covey.neighbors.voting import KNeighborsClassifier
 from covey.reduce.lda import LinearDiscriminantAnalysis
@@ -36,6 +37,9 @@ def _complete_answers(model: Model, data: Dataset, Z: np.ndarray) -> pl.DataFram
             distances, indices = estimator.kneighbors(Z)
             rows = indices if model.rows is None else model.rows[indices]
             return _numbered("neighbor", rows).hstack(_numbered("distance", distances))
+        case Labeler():
+            labels, confidence = estimator.predict_with_confidence(Z)
+            return pl.DataFrame({"label": label_column(labels), "confidence": confidence})
         case PCA():
             return _numbered("pc", estimator.transform(Z))
         case LinearDiscriminantAnalysis():

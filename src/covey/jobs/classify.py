@@ -240,20 +240,8 @@ def run_classify(
         split = stratified_split(train.labels, HELD_OUT, seed)
         train, tested = (Part(data, train.rows[rows], train.labels[rows]) for rows in split)
     else:
-        settings = ReadOptions(**reading).for_another_file(
-            test_target or _same_target(data, reading)
-        )
-        other = read_like(test, plain.schema, settings)
-        labels = class_column(other, "--test-target")
-        tested, skipped = _labelled(
-            other, labels.cast(pl.String) if column.dtype == pl.String else labels, plain
-        )
-        if labels.dtype == pl.String != column.dtype:
-            raise InputError(
-                f"The classes of {other.name} are text, but those of {data.name} are numbers. Make"
-                " them agree."
-            )
-        warnings += skipped + other.notes
+        tested, notes = read_test(test, test_target, data, plain, reading)
+        warnings += notes
     if per_class is not None:
         first = (
             pl.DataFrame({"label": column[train.rows]})
@@ -278,6 +266,22 @@ def run_classify(
         )
     best = max(trials, key=lambda t: 0 if t.training is None else t.training[t.k - 1])
     return Classification(train, tested, trials, best, warnings + look_alike_classes(column))
+
+
+def read_test(
+    source: Any, target: Any, data: Dataset, preparation: Preparation, reading: dict[str, Any]
+) -> tuple[Part, list[str]]:
+    """The labelled rows of a test file like `data`, and what its user should know of them."""
+    settings = ReadOptions(**reading).for_another_file(target or _same_target(data, reading))
+    other = read_like(source, preparation.schema, settings)
+    labels, textual = class_column(other, "--test-target"), class_column(data).dtype == pl.String
+    if labels.dtype == pl.String and not textual:
+        raise InputError(
+            f"The classes of {other.name} are text, but those of {data.name} are numbers. Make them"
+            " agree."
+        )
+    tested, skipped = _labelled(other, labels.cast(pl.String) if textual else labels, preparation)
+    return tested, skipped + other.notes
 
 
 def _several(given: Any) -> list[Any]:

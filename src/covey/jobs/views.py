@@ -31,7 +31,13 @@ def sample_note(shown: int, count: int) -> str:
 def row_name(data: Dataset, row: int) -> str:
     """A picture's file, or the row's number with its id."""
     name = None if data.ids is None else data.ids[int(row)]
-    return str(row) if name is None else f"{row} ({str(name)[:40]})" if data.columns else "/".join(name.split("/")[-2:])
+    return (
+        str(row)
+        if name is None
+        else f"{row} ({str(name)[:40]})"
+        if data.columns
+        else "/".join(name.split("/")[-2:])
+    )
 
 
 def row_head(data: Dataset) -> list[str]:

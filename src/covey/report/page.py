@@ -64,7 +64,7 @@ class Report:
 
     @property
     def html(self) -> str:
-        return _template().render(report=self, charts=charts)
+        return template("page.html").render(report=self, charts=charts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         Path(path).write_text(self.html, encoding="utf-8", errors="replace")
@@ -78,8 +78,11 @@ class Report:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
-    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
-    settings = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
-    environment = jinja2.Environment(loader=loader, undefined=jinja2.StrictUndefined, **settings)  # type: ignore[arg-type]
-    return environment.get_template("page.html")
+def template(name: str) -> jinja2.Template:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    ).get_template(name)

@@ -1,0 +1,1 @@
+"""Labels for a whole set, from a few answers."""

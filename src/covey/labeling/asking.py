@@ -1,0 +1,78 @@
+"""Which rows are most worth asking about.
+
+Rows are placed by the graph's leading eigenvectors, a few more than there will be answers. The
+first questions are the most typical rows of a k-means there. Each later one is typical of the
+place where an answer would bring the most doubt closer to one.
+"""
+
+import warnings
+
+import numpy as np
+
+from covey.cluster.kmeans import KMeans
+from covey.cluster.steps import update
+from covey.engine.rows import as_rows
+from covey.errors import ConvergenceWarning
+from covey.labeling.features import unit_rows
+from covey.neighbors.pairwise import pairwise_distances
+from covey.validation import as_blocks
+
+# Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
+SPARE_VECTORS = 3
+_CLUSTERED = 20_000
+_WEIGHED, _CANDIDATES = 3000, 600
+
+
+def vectors_for(answers: int) -> int:
+    return answers + min(SPARE_VECTORS, max(0, answers - 1) // 3)
+
+
+def first_questions(vectors: np.ndarray, points: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """At most `count` rows, those of the largest clusters first."""
+    places = unit_rows(vectors)
+    some = np.random.default_rng(seed).permutation(len(places))[: max(_CLUSTERED, count)]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        kmeans = KMeans(count, random_state=seed).fit(places[some])
+    return typical_rows(points, np.unique(kmeans.predict(places), return_inverse=True)[1])
+
+
+def typical_rows(
+    points: np.ndarray, groups: np.ndarray, centres: np.ndarray | None = None
+) -> np.ndarray:
+    """Each group's row that is nearest to its centre, or its mean. Larger groups come first."""
+    centres = update(points, groups) if centres is None else centres
+    distances = as_blocks(points).distances(as_rows(centres), groups.astype(np.int32))
+    order = np.lexsort((distances, groups, -np.bincount(groups)[groups]))
+    return order[np.diff(groups[order], prepend=-1) != 0]
+
+
+def later_questions(
+    vectors: np.ndarray,
+    points: np.ndarray,
+    confidence: np.ndarray,
+    answered: np.ndarray,
+    allowed: np.ndarray,
+    count: int,
+    seed: int,
+) -> np.ndarray:
+    """`count` of the `allowed` rows. Those that no answer reaches come before all others."""
+    places, rng = unit_rows(vectors), np.random.default_rng([seed, len(answered)])
+    order = rng.permutation(allowed)
+    lost, reached = order[confidence[order] == 0], order[confidence[order] > 0]
+    # Taking unreached rows first shows even a few of them to the sample.
+    size = max(_WEIGHED, 2 * count)
+    rows = np.concatenate([lost[: size // 2], reached, lost[size // 2 :]])[:size]
+    candidates = rng.permutation(len(rows))[: max(count, _CANDIDATES)]
+    doubt, urgent = 1.05 - confidence[rows], confidence[rows] == 0
+    candidates = np.union1d(candidates, np.flatnonzero(urgent)[:_CANDIDATES])
+    costs = doubt * pairwise_distances(places[rows[candidates]], places[rows]) ** 2
+    least = doubt * pairwise_distances(places[rows], places[answered]).min(axis=1) ** 2
+    free, chosen = np.ones(len(rows), bool), []
+    for _ in range(count):
+        wanted = free & urgent if (free & urgent)[candidates].any() else free
+        best = np.where(wanted[candidates], np.maximum(least - costs, 0).sum(axis=1), -1).argmax()
+        won = np.union1d(np.flatnonzero(wanted & (costs[best] < least)), candidates[best])
+        typical = won[typical_rows(points[rows[won]], np.zeros(len(won), int))[0]]
+        chosen.append(rows[typical])
+        free[typical], urgent[won], least = False, False, np.minimum(least, costs[best])
+    return np.array(chosen)
