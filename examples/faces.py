@@ -43,9 +43,7 @@ def cluster_cards(X, shape):
         members = np.flatnonzero(kmeans.labels_ == cluster)
         members = members[distances[members, cluster].argsort()]
         shown = {"centre": centre, "closest": X[members[0]], "furthest": X[members[-1]]}
-        gallery = Gallery(
-            {"": [painter.paint(row, name) for name, row in shown.items()]}, large=True
-        )
+        gallery = Gallery({"": [painter.paint(row, name) for name, row in shown.items()]}, "large")
         yield Card(f"Cluster {cluster}: {len(members)} faces", colour(cluster), gallery=gallery)
 
 

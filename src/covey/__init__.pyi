@@ -15,6 +15,7 @@ from .files.dataset import Dataset as Dataset
 from .files.reader import read as read
 from .jobs.classify import run_classify as run_classify
 from .jobs.cluster import run_cluster as run_cluster
+from .jobs.compress import run_compress as run_compress
 from .jobs.describe import run_describe as run_describe
 from .jobs.label import open_labelling as open_labelling
 from .jobs.label_trial import run_label_trial as run_label_trial
@@ -29,6 +30,8 @@ from .neighbors.pairwise import pairwise_distances as pairwise_distances
 from .neighbors.search import NearestNeighbors as NearestNeighbors
 from .neighbors.voting import KNeighborsClassifier as KNeighborsClassifier
 from .neighbors.voting import KNeighborsRegressor as KNeighborsRegressor
+from .palette.indexed import IndexedImage as IndexedImage
+from .palette.quantize import quantize as quantize
 from .reduce.gain import information_gain as information_gain
 from .reduce.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .reduce.pca import PCA as PCA

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from PIL import Image
 
 TABLE = "name,cluster,x,y\n=1+1,u,0,0\n007,u,0,2\nc,v,10,100\nd,v,10,102\n"
 
@@ -130,3 +131,19 @@ def test_each_commands_options_reach_its_job(covey_command, data, arguments, exp
     figures = json.loads(done.stdout)
     assert {key: figures[key] for key in expected} == expected
     assert "out/model.covey" in figures["files"]
+
+
+def test_compress_pipes_and_says_when_a_file_failed(covey_command, tmp_path):
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(50, 50, 3), dtype=np.uint8)).save(
+        tmp_path / "a.png"
+    )
+    command = [sys.executable, "-m", "covey", "compress", "-", "--colors", "4"]
+    piped = subprocess.run(
+        command, input=(tmp_path / "a.png").read_bytes(), capture_output=True, check=True
+    )
+    done = covey_command(
+        "compress", "a.png", "gone.png", "--colors", 4, "-o", "out", "--report", status=2
+    )
+    assert ("4 colours" in done.stdout, "gone.png does not exist" in done.stderr) == (True, True)
+    assert (tmp_path / "out/a.png").read_bytes() == piped.stdout
+    assert (tmp_path / "out/report.html").exists()

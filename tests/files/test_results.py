@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 import covey
-from covey.files.results import csv_writer, write_results
+from covey.files.result_tables import csv_writer
+from covey.files.results import write_results
 
 
 def text(contents):

@@ -10,6 +10,7 @@ import typer
 import covey
 from covey.cli.classify import classify
 from covey.cli.cluster import cluster
+from covey.cli.compress import compress
 from covey.cli.demo import demo
 from covey.cli.describe import describe
 from covey.cli.label import label
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in cluster, describe, neighbors, classify, reduce, label, predict, demo:
+for command in cluster, describe, neighbors, classify, reduce, label, compress, predict, demo:
     app.command()(with_groups(command))
 
 

@@ -16,7 +16,8 @@ def demo(*, seed: Seed = 0, output: Output) -> None:
 
     Example: covey demo
     """
-    from covey.files.results import check_destination, csv_writer, write_results
+    from covey.files.result_tables import csv_writer
+    from covey.files.results import check_destination, write_results
     from covey.jobs.demo import demo_table
 
     names = (Path("covey-demo" if n == 1 else f"covey-demo-{n}") for n in count(1))

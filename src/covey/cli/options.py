@@ -22,6 +22,8 @@ Test = Annotated[Path | None, Option(help="Test on the rows of this file.", meta
 TestTarget = Annotated[
     str | None, Option(help="The test file's target, if it differs.", metavar="T")
 ]
+Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 Whiten = Annotated[bool, Option("--whiten", help="Give each component the variance 1.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.", min=0)]
 Target = Annotated[
@@ -54,8 +56,8 @@ class Output:
     folder: Annotated[
         Path | None, Option("-o", "--output", help="The folder for the results.", metavar="DIR")
     ] = None
-    force: Annotated[bool, Option("--force", help="Replace earlier results.")] = False
-    json: Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")] = False
+    force: Force = False
+    json: Json = False
 
 
 @dataclass(frozen=True)

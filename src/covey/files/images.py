@@ -1,11 +1,7 @@
 """A folder or zip of pictures, as one array. Subfolders name the classes."""
 
-import io
-import os
 import re
-import warnings
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
@@ -16,12 +12,10 @@ from PIL import Image, ImageOps
 from covey import limits
 from covey.engine.threads import map_ranges
 from covey.errors import InputError
-from covey.files.source import decoding, readable
+from covey.files.pictures import SUFFIXES, files_under, is_hidden, open_picture, picture_errors
+from covey.files.source import readable
 from covey.files.table import Table
 
-FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
-SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif"}
-SUFFIXES |= {".pgm", ".ppm", ".pbm", ".pnm"}
 # Equal pictures of up to this many pixels keep their size. Others are brought to `SMALL`.
 KEPT_PIXELS = 128 * 128
 SMALL = (64, 64)
@@ -32,15 +26,7 @@ def read_folder(folder: Path, size: tuple[int, ...] | None) -> tuple[np.ndarray,
         with readable(folder / member):
             return (folder / member).read_bytes()
 
-    def refuse(error: OSError) -> None:
-        with readable(error.filename):
-            raise error
-
-    walk = os.walk(folder, onerror=refuse)
-    members = [
-        Path(root, file).relative_to(folder).as_posix() for root, _, files in walk for file in files
-    ]
-    return read_pictures(folder.absolute().name, members, contents, size)
+    return read_pictures(folder.absolute().name, files_under(folder), contents, size)
 
 
 def read_pictures(
@@ -50,7 +36,7 @@ def read_pictures(
     size: tuple[int, ...] | None,
 ) -> tuple[np.ndarray, Table]:
     """The pictures among `members` in natural order, and a table of their files and classes."""
-    visible = [m for m in members if not re.search(r"(^|/)(\.|__MACOSX/)|/$", m)]
+    visible = [m for m in members if not (is_hidden(m) or m.endswith("/"))]
     files = sorted(
         (m for m in visible if PurePosixPath(m).suffix.lower() in SUFFIXES), key=_natural
     )
@@ -96,23 +82,6 @@ def read_pictures(
 
 class _Unequal(Exception):
     """The pictures are not all of one size."""
-
-
-def open_picture(name: str, data: bytes) -> Image.Image:
-    """Open a picture without decoding it, and refuse one over the limit."""
-    advice = "Make it smaller first."
-    with picture_errors(name), warnings.catch_warnings(action="ignore"):
-        try:
-            picture = Image.open(io.BytesIO(data), formats=FORMATS)
-            pixels = picture.width * picture.height
-        except Image.DecompressionBombError:
-            pixels = limits.MOST_PIXELS + 1
-    limits.refuse_above(pixels, limits.MOST_PIXELS, name, "pixels", advice)
-    return picture
-
-
-def picture_errors(name: str) -> AbstractContextManager[None]:
-    return decoding(name, "a picture", OSError, ValueError, SyntaxError, EOFError)
 
 
 def _pixels(name: str, data: bytes, size: tuple[int, ...] | None) -> np.ndarray:

@@ -19,7 +19,8 @@ from covey.files.dataset import Dataset
 from covey.files.matching import read_like
 from covey.files.options import ReadOptions
 from covey.files.reader import read
-from covey.files.results import Writer, beside, csv_writer
+from covey.files.result_tables import beside, csv_writer
+from covey.files.results import Writer
 from covey.files.table import unique_names
 from covey.jobs.answers import label_column, spread_out
 from covey.jobs.classes import checked_classes, class_column, look_alike_classes

@@ -15,7 +15,8 @@ from covey.cluster.steps import update
 from covey.errors import ConvergenceWarning, InputError
 from covey.files.dataset import Dataset
 from covey.files.reader import read
-from covey.files.results import Writer, beside, csv_writer
+from covey.files.result_tables import beside, csv_writer
+from covey.files.results import Writer
 from covey.files.table import unique_names
 from covey.jobs.model import Model
 from covey.jobs.placing import place_rows

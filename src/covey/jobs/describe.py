@@ -11,7 +11,8 @@ from covey import limits
 from covey.files.dataset import Dataset
 from covey.files.features import tidy_text
 from covey.files.reader import read
-from covey.files.results import Writer, csv_writer
+from covey.files.result_tables import csv_writer
+from covey.files.results import Writer
 from covey.jobs.result import Reported
 from covey.progress import Progress, silent
 from covey.report.page import Report

@@ -17,7 +17,8 @@ from covey.files.answer_sheet import read_answers
 from covey.files.dataset import Dataset
 from covey.files.journal import FILE, Journal
 from covey.files.reader import read
-from covey.files.results import Writer, beside, check_destination, csv_writer, write_results
+from covey.files.result_tables import beside, csv_writer
+from covey.files.results import Writer, check_destination, write_results
 from covey.jobs.answers import spread_out
 from covey.jobs.classes import look_alike_classes
 from covey.jobs.model import Model

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from covey.errors import InputError
-from covey.files.results import Writer, csv_writer
+from covey.files.result_tables import csv_writer
+from covey.files.results import Writer
 from covey.jobs.classes import class_column
 from covey.jobs.classify import read_test
 from covey.jobs.label import Pile

@@ -14,7 +14,8 @@ from covey.files.dataset import Dataset
 from covey.files.matching import read_like
 from covey.files.options import ReadOptions
 from covey.files.reader import read
-from covey.files.results import Writer, csv_writer
+from covey.files.result_tables import csv_writer
+from covey.files.results import Writer
 from covey.jobs.model import Model
 from covey.jobs.preparation import Preparation, subset
 from covey.jobs.result import Reported

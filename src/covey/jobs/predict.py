@@ -11,7 +11,8 @@ from covey.estimator import Estimator
 from covey.files.dataset import Dataset
 from covey.files.matching import Schema, read_like
 from covey.files.options import ReadOptions
-from covey.files.results import Writer, beside, csv_writer
+from covey.files.result_tables import beside, csv_writer
+from covey.files.results import Writer
 from covey.jobs.answers import answer_rows
 from covey.jobs.model import Model, load
 from covey.jobs.preparation import Preparation, subset

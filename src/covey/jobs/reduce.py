@@ -11,7 +11,8 @@ import polars as pl
 from covey.errors import InputError
 from covey.files.dataset import Dataset
 from covey.files.reader import read
-from covey.files.results import Writer, beside, csv_writer
+from covey.files.result_tables import beside, csv_writer
+from covey.files.results import Writer
 from covey.files.table import unique_names
 from covey.jobs.answers import answer_rows
 from covey.jobs.classes import checked_classes, class_column, look_alike_classes

@@ -135,7 +135,7 @@ def _eigenpictures(result: Reduction) -> list[Part]:
     ]
     return [
         "In a component, grey is 0, and light and dark pull in opposite ways.",
-        Gallery({"": [_painter(result).paint(mean, "the mean"), *axes]}, large=True),
+        Gallery({"": [_painter(result).paint(mean, "the mean"), *axes]}, "large"),
     ]
 
 
@@ -167,7 +167,7 @@ def _rebuilt(result: Reduction) -> list[Part]:
             fewer.inverse_transform(fewer.transform(preparation.transform(row[None])))
         )
         pictures.append(painter.paint(rebuilt[0], counted(count, "component") + counts[count]))
-    return [Gallery({"": [*pictures, painter.paint(row, "the picture itself")]}, large=True)]
+    return [Gallery({"": [*pictures, painter.paint(row, "the picture itself")]}, "large")]
 
 
 def _gains(result: Reduction) -> list[Part]:
@@ -189,7 +189,7 @@ def _gains(result: Reduction) -> list[Part]:
             1,
             Gallery(
                 {"": [Painter(shape, 0, gains.max()).paint(gains, "lighter pixels tell more")]},
-                large=True,
+                "large",
             ),
         )
     return parts

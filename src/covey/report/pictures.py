@@ -50,8 +50,8 @@ def data_address(contents: bytes, kind: str) -> str:
 
 @dataclass(frozen=True)
 class Gallery:
-    """Sets of pictures side by side, each under its own heading."""
+    """Sets of pictures side by side, each under a heading. `size` may also be `large` or `full`."""
 
     kind: ClassVar[str] = "gallery"
     sets: dict[str, list[Picture]]
-    large: bool = False
+    size: str = "small"

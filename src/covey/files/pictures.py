@@ -1,0 +1,50 @@
+"""Finding and opening picture files."""
+
+import io
+import os
+import warnings
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from PIL import Image
+
+from covey import limits
+from covey.files.source import decoding, readable
+
+FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
+SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif"}
+SUFFIXES |= {".pgm", ".ppm", ".pbm", ".pnm"}
+
+
+def files_under(folder: Path) -> list[str]:
+    """Every file in a folder and its subfolders, by its path from there."""
+
+    def refuse(error: OSError) -> None:
+        with readable(error.filename):
+            raise error
+
+    walk = os.walk(folder, onerror=refuse)
+    return [
+        Path(root, file).relative_to(folder).as_posix() for root, _, files in walk for file in files
+    ]
+
+
+def is_hidden(member: str) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in member.split("/"))
+
+
+def open_picture(name: str, data: bytes) -> Image.Image:
+    """Open a picture without decoding it, and refuse one over the limit."""
+    advice = "Make it smaller first."
+    with picture_errors(name), warnings.catch_warnings(action="ignore"):
+        try:
+            picture = Image.open(io.BytesIO(data), formats=FORMATS)
+            pixels = picture.width * picture.height
+        except Image.DecompressionBombError:
+            pixels = limits.MOST_PIXELS + 1
+    limits.refuse_above(pixels, limits.MOST_PIXELS, name, "pixels", advice)
+    return picture
+
+
+def picture_errors(name: str) -> AbstractContextManager[None]:
+    return decoding(name, "a picture", OSError, ValueError, SyntaxError, EOFError)

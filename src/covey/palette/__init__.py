@@ -1,0 +1,1 @@
+"""Pictures in a few colours: the histogram, the palette, remapping, and PNG."""

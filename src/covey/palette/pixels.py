@@ -1,0 +1,145 @@
+"""The door for pictures: any array or Pillow image, as upright 8-bit pixels that look the same."""
+
+import io
+import struct
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from covey import limits
+from covey.errors import InputError
+from covey.palette.png import chunk
+from covey.validation import as_numbers
+
+ORIENTATION = 0x0112
+_STRIP = 256
+
+
+class Pixels(NamedTuple):
+    """`values` is (height, width, channels). `colour_chunks` tell a PNG reader what they mean."""
+
+    values: np.ndarray
+    colour_chunks: bytes = b""
+
+
+def as_pixels(image: Any) -> Pixels:
+    if isinstance(image, Pixels):
+        return image
+    if isinstance(image, Image.Image):
+        return _from_pillow(image)
+    values = as_numbers(image, "The image")
+    values = values[..., None] if values.ndim == 2 else values
+    if values.ndim != 3 or not 1 <= values.shape[2] <= 4 or not values.size:
+        raise InputError(
+            f"The image has shape {np.shape(image)}. Give (height, width), or that with 1 to 4"
+            " channels."
+        )
+    _refuse_vast(*values.shape[:2])
+    if values.dtype == np.uint8:
+        return Pixels(values)
+    top = 65535 if values.dtype.str[1:] == "u2" else 1 if values.dtype.kind in "fb" else 255
+    if not (values.min() >= 0 and values.max() <= top):
+        raise InputError(
+            f"An image of {values.dtype} must run from 0 to {top}, and this one runs from"
+            f" {values.min()} to {values.max()}. Give it as uint8."
+        )
+    return Pixels((values * np.float32(255 / top)).round().astype(np.uint8))
+
+
+def _refuse_vast(height: int, width: int) -> None:
+    limits.refuse_above(
+        height * width, limits.MOST_PIXELS, "The image", "pixels", "Make it smaller first."
+    )
+
+
+def _from_pillow(image: Image.Image) -> Pixels:
+    _refuse_vast(image.height, image.width)
+    # A camera's MPO is one photo, with a preview or a gain map after it.
+    if getattr(image, "is_animated", False) and image.format != "MPO":
+        raise InputError(
+            "It is an animation, or has several pages, and would be flattened. Give one frame."
+        )
+    info = dict(image.info)
+    layout = str(image.tile[0][3]) if image.format == "PNG" and getattr(image, "tile", None) else ""  # type: ignore[attr-defined]
+    if image.getexif().get(ORIENTATION, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    image = _eight_bits(image, layout)
+    profile = info.get("icc_profile")
+    if profile and profile[16:20] != b"RGB ":
+        return Pixels(_to_array(_in_srgb(image, profile)))
+    image = image.convert("RGB") if image.mode == "CMYK" else image
+    return Pixels(_to_array(image), _colour_chunks(info))
+
+
+def _eight_bits(image: Image.Image, layout: str) -> Image.Image:
+    """As L, LA, RGB, RGBA or CMYK. Pillow leaves a PNG's see-through colour in its own depth."""
+    key = image.info.get("transparency")
+    if image.mode.startswith("I") or image.mode == "F":
+        values = np.asarray(image)
+        grey = as_pixels(
+            values if image.mode == "F" else values.clip(0, 65535).astype(np.uint16)
+        ).values
+        return Image.fromarray(
+            grey[..., 0] if key is None else np.dstack([grey, np.uint8(255) * (values != key)])
+        )
+    if key is not None and layout in ("L;2", "L;4", "RGB;16B"):
+        image = image.copy()
+        full = (
+            tuple(value >> 8 for value in key)
+            if isinstance(key, tuple)
+            else key * 255 // (2 ** int(layout[2]) - 1)
+        )
+        image.info["transparency"] = full
+    mode = (
+        "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    )
+    mode += "A" * image.has_transparency_data
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _in_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+    """An indexed PNG can carry only an RGB profile."""
+    from PIL import ImageCms
+
+    colours = image.convert(image.mode.removesuffix("A"))
+    try:
+        converted = ImageCms.profileToProfile(
+            colours, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+        )
+    except ImageCms.PyCMSError as error:
+        raise InputError(
+            f"Its colour profile cannot be applied ({error}). Save it again as sRGB."
+        ) from error
+    assert converted is not None
+    if image.mode.endswith("A"):
+        converted.putalpha(image.getchannel("A"))
+    return converted
+
+
+def _to_array(image: Image.Image) -> np.ndarray:
+    """In strips, as Pillow would otherwise hold two more copies of the whole."""
+    values = np.empty((image.height, image.width, len(image.getbands())), np.uint8)
+    for top in range(0, image.height, _STRIP):
+        strip = values[top : top + _STRIP]
+        strip[:] = np.asarray(image.crop((0, top, image.width, top + len(strip)))).reshape(
+            strip.shape
+        )
+    return values
+
+
+def _colour_chunks(info: dict[Any, Any]) -> bytes:
+    if info.get("icc_profile"):
+        return chunk(b"iCCP", b"ICC\0\0" + zlib.compress(info["icc_profile"], 9))
+    if "srgb" in info:
+        return chunk(b"sRGB", bytes([info["srgb"]]))
+    found = {
+        b"gAMA": [info["gamma"]] if "gamma" in info else [],
+        b"cHRM": info.get("chromaticity", []),
+    }
+    return b"".join(
+        chunk(kind, struct.pack(f">{len(values)}I", *(round(100_000 * value) for value in values)))
+        for kind, values in found.items()
+        if values
+    )
