@@ -6,7 +6,7 @@ import sys
 import warnings
 from pathlib import Path
 
-SUITES = ["kmeans", "files", "neighbors", "reduce", "labeling", "palette"]
+SUITES = ["kmeans", "files", "neighbors", "reduce", "labeling", "palette", "regress"]
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
 warnings.simplefilter("ignore")

@@ -9,6 +9,7 @@ from .cluster.steps import converged as converged
 from .cluster.steps import mean_squared_distance as mean_squared_distance
 from .cluster.steps import update as update
 from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DependenceWarning as DependenceWarning
 from .errors import InputError as InputError
 from .errors import NotFittedError as NotFittedError
 from .files.dataset import Dataset as Dataset
@@ -25,6 +26,7 @@ from .jobs.model import save as save
 from .jobs.neighbors import run_neighbors as run_neighbors
 from .jobs.predict import run_predict as run_predict
 from .jobs.reduce import run_reduce as run_reduce
+from .jobs.regress import run_regress as run_regress
 from .labeling.labeler import Labeler as Labeler
 from .neighbors.pairwise import pairwise_distances as pairwise_distances
 from .neighbors.search import NearestNeighbors as NearestNeighbors
@@ -36,6 +38,11 @@ from .reduce.gain import information_gain as information_gain
 from .reduce.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .reduce.pca import PCA as PCA
 from .reduce.scaler import StandardScaler as StandardScaler
+from .regress.descent import squared_loss as squared_loss
+from .regress.descent import squared_loss_gradient as squared_loss_gradient
+from .regress.features import PolynomialFeatures as PolynomialFeatures
+from .regress.linear import LinearRegression as LinearRegression
+from .regress.polynomial import PolynomialRegression as PolynomialRegression
 from .scoring import accuracy as accuracy
 from .scoring import confusion_matrix as confusion_matrix
 from .scoring import r_squared as r_squared

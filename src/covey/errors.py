@@ -11,3 +11,7 @@ class NotFittedError(InputError, AttributeError):
 
 class ConvergenceWarning(UserWarning):
     """A fit ended with less than was asked of it."""
+
+
+class DependenceWarning(UserWarning):
+    """Some columns are combinations of others, so their coefficients are not unique."""

@@ -1,6 +1,7 @@
 """What every estimator shares: scikit-learn's conventions, without importing it."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -61,6 +62,16 @@ class Estimator:
         vars(self).pop("feature_names_in_", None)
         if names := column_names(X):
             self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _input_names(self, given: Sequence[str] | None = None) -> list[str]:
+        self._check_fitted()
+        made_up = [f"x{j}" for j in range(self.n_features_in_)]
+        names = list(getattr(self, "feature_names_in_", made_up) if given is None else given)
+        if len(names) != len(made_up):
+            raise InputError(
+                f"input_features should have length equal to the {len(made_up)} columns of X."
+            )
+        return names
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "n_features_in_"):

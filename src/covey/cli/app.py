@@ -18,6 +18,7 @@ from covey.cli.neighbors import neighbors
 from covey.cli.options import with_groups
 from covey.cli.predict import predict
 from covey.cli.reduce import reduce
+from covey.cli.regress import regress
 from covey.cli.terminal import say
 from covey.errors import InputError
 from covey.interrupts import tidy_up
@@ -30,7 +31,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in cluster, describe, neighbors, classify, reduce, label, compress, predict, demo:
+for command in (
+    cluster,
+    describe,
+    neighbors,
+    classify,
+    reduce,
+    label,
+    compress,
+    regress,
+    predict,
+    demo,
+):
     app.command()(with_groups(command))
 
 

@@ -24,6 +24,12 @@ TestTarget = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+Missing = Annotated[
+    str,
+    Option(
+        help="Fit on complete rows only, or fill gaps with the column's mean.", metavar="skip|mean"
+    ),
+]
 Whiten = Annotated[bool, Option("--whiten", help="Give each component the variance 1.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.", min=0)]
 Target = Annotated[
@@ -95,9 +101,7 @@ class Preparing:
             help="Standardise the columns, or do not. By default, named ones are.",
         ),
     ] = None
-    missing: Annotated[
-        str, _text("Fit on complete rows only, or fill gaps with the column's mean.", "skip|mean")
-    ] = "skip"
+    missing: Missing = "skip"
 
 
 @dataclass(frozen=True)

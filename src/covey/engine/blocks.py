@@ -9,6 +9,7 @@ import numpy as np
 
 from covey.engine import sums
 from covey.engine.extent import Extent
+from covey.engine.factors import EMPTY, TRUSTED, Axes
 from covey.engine.frame import Frame, choose_frame
 from covey.engine.heap import Neighbours
 from covey.engine.moments import Moments, moments, range_rows
@@ -74,6 +75,26 @@ class Blocks:
             merged = moments(block.rows, cross, merged, single)
         assert merged is not None
         return merged
+
+    def correlation_axes(self, about: Moments) -> Axes | None:
+        """A factor from the cross-products, unless some direction is too faint for them to show."""
+        lengths = np.sqrt(np.diag(about.squares))
+        varies = lengths > 0
+        inverse = 1 / lengths[varies]
+        values, found = np.linalg.eigh(
+            about.squares[np.ix_(varies, varies)] * inverse * inverse[:, None]
+        )
+        turns, top = np.zeros((len(values), self.width)), values.max(initial=0)
+        turns[:, varies], real = found.T[::-1], values[::-1] > TRUSTED * top
+        axes = Axes(lengths, np.sqrt(values[::-1][real]), turns[real])
+        if not real.all():
+            # The other directions count as empty only if the rows themselves have nothing there.
+            along = self.project(about.mean, turns[~real] * axes.inverse_lengths, np.float64)
+            if np.linalg.norm(along - along.mean(axis=0), axis=0).max() > 100 * EMPTY * np.sqrt(
+                top
+            ):
+                return None
+        return axes
 
     def project(self, centre: np.ndarray, directions: np.ndarray, dtype: type) -> np.ndarray:
         """`(rows - centre) @ directions.T`."""

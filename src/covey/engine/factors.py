@@ -5,12 +5,18 @@ Factors merge by being stacked and factored again.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from covey.engine.moments import Moments
 from covey.engine.rows import Rows
+
+# Against the largest, an eigenvalue or a singular value this small still has seven digits.
+TRUSTED = 1e-8
+# Among columns of one length, a direction this small is beyond the rank.
+EMPTY = 1e-13
 
 
 def spans(count: int, width: int) -> Iterator[slice]:
@@ -29,3 +35,31 @@ def triangular(blocks: Iterable[np.ndarray]) -> np.ndarray:
 
 def centred_factor(rows: Rows, about: Moments) -> np.ndarray:
     return triangular(about.centre(rows.values[span]) for span in spans(*rows.values.shape))
+
+
+@dataclass(frozen=True)
+class Axes:
+    """A factor as `sizes[:, None] * turns * lengths`: the SVD of its columns at unit length.
+
+    Directions beyond the rank are left out.
+    """
+
+    lengths: np.ndarray
+    sizes: np.ndarray
+    turns: np.ndarray
+
+    @classmethod
+    def of_factor(cls, factor: np.ndarray) -> "Axes":
+        lengths = np.linalg.norm(factor, axis=0)
+        _, sizes, turns = np.linalg.svd(
+            factor / np.where(lengths > 0, lengths, 1), full_matrices=False
+        )
+        real = sizes > EMPTY * sizes.max(initial=0)
+        return cls(lengths, sizes[real], turns[real])
+
+    @property
+    def inverse_lengths(self) -> np.ndarray:
+        return 1 / np.where(self.lengths > 0, self.lengths, np.inf)
+
+    def factor(self) -> np.ndarray:
+        return self.sizes[:, None] * self.turns * self.lengths

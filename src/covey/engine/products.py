@@ -128,3 +128,35 @@ def _project(
                         v.store_first(
                             out, (top + first + s, p * LANES), sums[s], out.shape[1] - p * LANES
                         )
+
+
+def correlate(rows: Rows, centre: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`(rows - centre).T @ others`, summed over fixed ranges of rows."""
+    width = len(centre)
+    origin, size = np.pad(centre, (0, -width % LANES)), max(4096, len(others) // 64)
+
+    def task(start: int, stop: int) -> list[np.ndarray]:
+        parts = [np.zeros((others.shape[1], len(origin))) for _ in range(start, stop)]
+        for first, sums in zip(range(start * size, stop * size, size), parts, strict=True):
+            _correlate(
+                rows.take(slice(first, first + size)), origin, others[first : first + size], sums
+            )
+        return parts
+
+    parts = map_ranges(task, -(-len(others) // size), size * rows.cost)
+    return np.sum([sums for part in parts for sums in part], axis=0)[:, :width].T
+
+
+@kernel
+def _correlate(rows: Rows, origin: np.ndarray, others: np.ndarray, sums: np.ndarray) -> None:
+    last = len(others) - 1
+    for i in range(0, len(others), 2):
+        after = min(i + 1, last)
+        for column in range(0, len(origin), LANES):
+            v.prefetch(rows.values, (i + 8, column))
+            v.prefetch(rows.values, (i + 9, column))
+            one = read(rows, i, column) - v.load(origin, column)
+            other = (read(rows, after, column) - v.load(origin, column)) * (after - i)
+            for t in range(others.shape[1]):
+                added = v.multiply_add(one, others[i, t], v.load(sums, (t, column)))
+                v.store(sums, (t, column), v.multiply_add(other, others[after, t], added))

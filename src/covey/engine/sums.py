@@ -14,6 +14,7 @@ import numpy as np
 
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
+from covey.engine.doubled import two_sum
 from covey.engine.extent import Extent, extent
 from covey.engine.rows import Rows, read
 from covey.engine.threads import map_ranges
@@ -192,11 +193,9 @@ def _means(
 
 @inline
 def _join(limbs: np.ndarray, group: int, column: int) -> Any:
-    """16 sums as a float64 and what it misses, by Knuth's two-sum."""
+    """16 sums as a float64 and what it misses."""
     high = low = v.splat(0.0)
     for limb in range(limbs.shape[1]):
-        part = v.load(limbs, (group, limb, column))
-        both = high + part
-        virtual = both - high
-        high, low = both, low + ((high - (both - virtual)) + (part - virtual))
-    return high + low, low - ((high + low) - high)
+        high, error = two_sum(high, v.load(limbs, (group, limb, column)))
+        low = low + error
+    return two_sum(high, low)

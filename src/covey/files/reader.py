@@ -193,3 +193,29 @@ def _image_shape(data: Dataset, options: ReadOptions) -> tuple[int, ...]:
             f" {advice}"
         )
     return shape
+
+
+def with_text_columns(data: Dataset, most: int) -> Dataset:
+    """Also one-hot encode the text columns that have a few values, each of them in several rows."""
+    texts = [
+        features.tidy_text(data.table[name]) for name, why in data.left_out.items() if why == "text"
+    ]
+    few = [
+        c
+        for c in texts
+        if 1 < c.drop_nulls().n_unique() <= min(most, len(c) / 3) and 2 * c.null_count() < len(c)
+    ]
+    if not few:
+        return data
+    added = {column.name: features.categories_of(column, data.name) for column in few}
+    encoded = features.to_matrix(
+        Table(data.name, data.table, data.headed), data.table, list(added), added
+    )
+    return replace(
+        data,
+        X=np.hstack([data.X, encoded]),
+        feature_names=data.feature_names + features.feature_names(list(added), added),
+        columns=data.columns + list(added),
+        categories=data.categories | added,
+        left_out={name: why for name, why in data.left_out.items() if name not in added},
+    )

@@ -13,6 +13,8 @@ from covey.neighbors.search import NearestNeighbors
 from covey.neighbors.voting import KNeighborsClassifier
 from covey.reduce.lda import LinearDiscriminantAnalysis
 from covey.reduce.pca import PCA
+from covey.regress.features import PolynomialFeatures
+from covey.regress.polynomial import PolynomialRegression
 
 
 def answer_rows(model: Model, data: Dataset, usable: np.ndarray, Z: np.ndarray) -> pl.DataFrame:
@@ -48,9 +50,21 @@ def _complete_answers(model: Model, data: Dataset, Z: np.ndarray) -> pl.DataFram
             )
     if hasattr(estimator, "predict"):
         values = estimator.predict(Z).reshape(len(Z), -1)
-        if values.shape[1] == 1:
-            return pl.DataFrame({"predicted": values[:, 0]})
-        return _numbered("predicted", values)
+        names = model.targets or [str(i + 1) for i in range(values.shape[1])]
+        answers = pl.from_numpy(
+            values,
+            [f"predicted_{name}" for name in names] if len(names) > 1 else ["predicted"],
+            orient="row",
+        )
+        if isinstance(estimator, PolynomialRegression):
+            return answers.with_columns(extrapolated=estimator.extrapolates(Z))
+        return answers
+    if isinstance(estimator, PolynomialFeatures):
+        return pl.from_numpy(
+            estimator.transform(Z),
+            list(estimator.get_feature_names_out(data.feature_names)),
+            orient="row",
+        )
     return pl.from_numpy(
         estimator.transform(Z), [f"scaled_{name}" for name in data.feature_names], orient="row"
     )

@@ -47,7 +47,12 @@ def _card(outcome: Outcome) -> Card:
         pictures.append(
             _picture(Image.fromarray(swatches.repeat(7, 0).repeat(7, 1)), "the palette")
         )
-    return Card(outcome.source.name, colour(0), [str(outcome)], Gallery({"": pictures}, "full"))
+    return Card(
+        outcome.source.name,
+        colour(0),
+        [str(outcome).rpartition(": ")[2].replace(str(outcome.source), "It")],
+        Gallery({"": pictures}, "full"),
+    )
 
 
 def _upright(path: Path) -> Image.Image:

@@ -83,7 +83,7 @@ def run_predict(
         whole,
         answers,
         int((~usable).sum()),
-        _unseen(whole, data),
+        _unseen(whole, data) + _extrapolated(answers),
     )
 
 
@@ -94,6 +94,13 @@ def _unprepared(estimator: Estimator) -> Model:
     names = list(estimator.feature_names_in_) if named else [f"column{i + 1}" for i in range(width)]
     schema = Schema(names, list(range(width)), width, named, {}, None)
     return Model(estimator, Preparation(schema, None, None, "as asked", None), [])
+
+
+def _extrapolated(answers: pl.DataFrame) -> list[str]:
+    count = int(answers.get_column("extrapolated", default=pl.Series([False])).sum())
+    return [
+        f"Extrapolating, outside the range that was fitted on: {counted(count, 'row')}, flagged."
+    ] * bool(count)
 
 
 def _unseen(model: Model, data: Dataset) -> list[str]:

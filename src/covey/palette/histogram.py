@@ -71,8 +71,12 @@ def _count(
     # Rows are visited in 16 sweeps, so that too many colours show early.
     for sweep in range(16):
         for y in range(sweep, height, 16):
-            for x in range(y % stride, pixels.shape[1], stride):
-                colour = rgba(pixels, y, x)
+            x, width = y % stride, pixels.shape[1]
+            while x < width:
+                colour, weight = rgba(pixels, y, x), 0
+                while x < width and rgba(pixels, y, x) == colour:
+                    weight += importance[y, x] if importance.size else 1
+                    x += stride
                 key = _key(colour, shift)
                 slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)
                 while slots[slot] != _FREE and keys[np.uint32(slots[slot])] != key:
@@ -85,7 +89,6 @@ def _count(
                         sums[count, channel], colours[count, channel] = 0, colour[channel]
                     count += 1
                 cell, place = sums[np.uint32(slots[slot])], point(colour)
-                weight = np.float64(importance[y, x]) if importance.size else 1.0
                 for channel in range(4):
                     cell[channel] += weight * place[channel]
                 cell[4] += weight

@@ -12,6 +12,7 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_CHUNKS = b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP"
 _PICTURE_CHUNKS = b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", *COLOUR_CHUNKS
 _LONGEST_CHUNK = 2**30
+_USUAL_LEVEL, _FLAT, _SMALL = 7, 0.2, 2**20
 
 
 def chunk(kind: bytes, contents: bytes) -> bytes:
@@ -45,7 +46,7 @@ def encode(palette: np.ndarray, indices: np.ndarray, level: int, colour_chunks: 
     height, width = indices.shape
     depth = next(bits for bits in (1, 2, 4, 8) if len(palette) <= 1 << bits)
     alphas = palette[:, 3].tobytes().rstrip(b"\xff")
-    data = bytes(deflate.zlib_compress(_best_filtered(_packed(indices, depth)), level))
+    data = _compressed(_packed(indices, depth), level)
     return b"".join(
         [
             SIGNATURE,
@@ -84,9 +85,12 @@ def _filtered(rows: np.ndarray, kind: int) -> np.ndarray:
     return out.ravel()
 
 
-def _best_filtered(rows: np.ndarray) -> np.ndarray:
+def _compressed(rows: np.ndarray, level: int) -> bytes:
     """Each filter is tried on a tenth of the rows, in runs of 16."""
-    sample = rows[np.arange(len(rows)) % 160 < 16]
-    return _filtered(
-        rows, min(range(3), key=lambda kind: len(deflate.zlib_compress(_filtered(sample, kind), 4)))
-    )
+    sample = rows[(np.arange(len(rows)) + 80) % 160 < 16] if len(rows) > 160 else rows
+    sizes = [len(deflate.zlib_compress(_filtered(sample, kind), 4)) for kind in range(3)]
+    kind = int(np.argmin(np.multiply(sizes, [1, 1.03, 1.03])))
+    # Flat pictures gain much from a longer search for matches, and small ones can afford it.
+    if level >= _USUAL_LEVEL and sizes[kind] < _FLAT * sample.size:
+        level = max(level, 10 if rows.size < _SMALL else 9)
+    return bytes(deflate.zlib_compress(_filtered(rows, kind), level))

@@ -18,6 +18,8 @@ from covey.palette.colours import point, rgba, to_points
 # Bands are dithered apart, so that threads can share a picture.
 _BAND = 128
 _FAR = 1e9
+# A squared error this small is not passed on.
+UNSEEN = 2.0
 
 
 class Remapped(NamedTuple):
@@ -110,12 +112,18 @@ def _remap(
         ahead = -1 if backwards else 1
         owed, owing, previous = errors[y % 2], errors[1 - y % 2], 0
         owing[:] = 0
+        # While a colour repeats and leaves no error to pass on, so does its entry.
+        colour, settled, run = rgba(pixels, y, 0), False, 0
         for step in range(width):
             x = width - 1 - step if backwards else step
-            colour = rgba(pixels, y, x)
+            before, colour = colour, rgba(pixels, y, x)
+            if settled and colour == before:
+                indices[y, x], run = previous, run + 1
+                continue
+            _count(sums[np.uint64(previous)], before, run)
+            settled, run = True, 1
             if colour[3] == 0:
                 indices[y, x] = previous = palette.clear
-                sums[previous, 4] += 1
                 continue
             own, at = point(colour), np.uint64(x + 1)
             wanted = (
@@ -131,13 +139,16 @@ def _remap(
             repeat = _squared(entries, previous, wanted) + opaque * entries[previous, 4]
             previous = best + (repeat < least + slack) * (previous - best)
             indices[y, x] = previous
-            total, entry = sums[np.uint64(previous)], entries[np.uint64(previous)]
-            squares = 0.0
-            for c in range(4):
-                total[c] += own[c]
-                squares += np.float64(own[c]) * own[c]
-            total[4], total[5] = total[4] + 1, total[5] + squares
+            entry = entries[np.uint64(previous)]
             if dither > 0:
+                plain = (
+                    own[0] * scales[0],
+                    own[1] * scales[1],
+                    own[2] * scales[2],
+                    own[3] * scales[3],
+                )
+                settled = _squared(entries, previous, plain) < UNSEEN
+            if not settled:
                 share = dither * np.float32(smooth[y, x]) * np.float32(1 / 255 / 16)
                 for c in range(4):
                     error = (wanted[c] - entry[c]) * share
@@ -145,6 +156,16 @@ def _remap(
                     owing[np.uint64(x + 1 - ahead), c] += 3 * error
                     owing[at, c] += 5 * error
                     owing[np.uint64(x + 1 + ahead), c] += error
+        _count(sums[np.uint64(previous)], colour, run)
+
+
+@inline
+def _count(total: np.ndarray, colour: Any, run: int) -> None:
+    own, squares = point(colour), 0.0
+    for c in range(4):
+        total[c] += run * np.float64(own[c])
+        squares += np.float64(own[c]) * own[c]
+    total[4], total[5] = total[4] + run, total[5] + run * squares
 
 
 @inline

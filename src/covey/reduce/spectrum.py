@@ -17,16 +17,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.engine.blocks import Blocks
-from covey.engine.factors import centred_factor, triangular
+from covey.engine.factors import TRUSTED, Axes, centred_factor, triangular
 from covey.engine.moments import Moments
 
 # A number of axes, or the share of the variance that they must exceed.
 Wanted = int | float
 
-# Against the largest, an eigenvalue or a singular value this small still has seven digits.
-_TRUSTED = 1e-8
-# Among standardised columns, a direction with this little of the deviation is beyond the rank.
-_EMPTY = 1e-13
 _SINGLE_WIDTH = 128
 _GRAM_COLUMNS = 1024
 
@@ -62,10 +58,7 @@ def factor_of(data: Blocks, about: Moments) -> np.ndarray:
 
 def from_factor(factor: np.ndarray, wanted: Wanted) -> Spectrum:
     """The spectrum of any matrix whose cross-products are the data's."""
-    lengths = np.linalg.norm(factor, axis=0)
-    _, sizes, axes = np.linalg.svd(factor / np.where(lengths > 0, lengths, 1), full_matrices=False)
-    real = sizes > _EMPTY * sizes[0]
-    return _of_full_rank(sizes[real, None] * axes[real] * lengths, wanted)
+    return _of_full_rank(Axes.of_factor(factor).factor(), wanted)
 
 
 def _leading(matrix: np.ndarray, wanted: Wanted) -> tuple[np.ndarray, np.ndarray] | None:
@@ -81,7 +74,7 @@ def _leading(matrix: np.ndarray, wanted: Wanted) -> tuple[np.ndarray, np.ndarray
         values, vectors = np.linalg.eigh(matrix)
     count = count_for(wanted, values[::-1], np.trace(matrix))
     values, vectors = values[::-1][:count], vectors.T[::-1][:count]
-    return (values, vectors) if values[-1] > _TRUSTED * values[0] else None
+    return (values, vectors) if values[-1] > TRUSTED * values[0] else None
 
 
 def count_for(wanted: Wanted, squares: np.ndarray, total: float) -> int:
@@ -129,27 +122,15 @@ def _by_gram(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | None:
 
 
 def _by_correlation(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | None:
-    lengths = np.sqrt(np.diag(about.squares))
-    inverse = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
-    values, vectors = np.linalg.eigh(about.squares * inverse * inverse[:, None])
-    real = values > _TRUSTED * values[-1]
-    # The other directions count as empty only if the rows themselves have nothing there.
-    others = np.linalg.svd(vectors[:, ~real].T * (lengths > 0), full_matrices=False)
-    doubtful = others.Vh[others.S > 0.5] * inverse
-    if len(doubtful):
-        along = data.project(about.mean, doubtful, np.float64)
-        if np.linalg.norm(along - along.mean(axis=0), axis=0).max() > 100 * _EMPTY * np.sqrt(
-            values[-1]
-        ):
-            return None
-    return _of_full_rank(np.sqrt(values[real, None]) * vectors.T[real] * lengths, wanted)
+    axes = data.correlation_axes(about)
+    return _of_full_rank(axes.factor(), wanted) if axes else None
 
 
 def _of_full_rank(factor: np.ndarray, wanted: Wanted) -> Spectrum:
     total = np.square(factor).sum()
     _, sizes, axes = np.linalg.svd(factor, full_matrices=False)
     count = count_for(wanted, sizes**2, total)
-    if len(sizes) and sizes[:count][-1] < _TRUSTED * sizes[0]:
+    if len(sizes) and sizes[:count][-1] < TRUSTED * sizes[0]:
         from scipy.linalg.lapack import dgejsv
 
         # The options ask for full pivoting, the left vectors alone, and no cut-off of small values.

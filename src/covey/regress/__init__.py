@@ -1,0 +1,1 @@
+"""Lines and curves: least squares, gradient descent, polynomials and their degree."""

@@ -1,0 +1,183 @@
+"""Least squares to the last digit.
+
+A factor of the centred columns, scaled to one length, gives an approximate inverse of AᵀA: from
+the correlations if they are well conditioned, and else from the triangular factor. Then
+
+    θ ← θ + (AᵀA + P)⁻¹ (Aᵀ(y - Aθ) - Pθ),    for the ridge penalties P,
+
+is repeated with θ, the residuals and their products in double-double (Björck 1967), until it
+stops changing. A large problem that is well conditioned needs no such repeats.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+
+from covey.engine.blocks import Blocks
+from covey.engine.compiler import kernel
+from covey.engine.doubled import add, multiply, two_sum
+from covey.engine.factors import Axes
+from covey.engine.products import correlate
+from covey.regress.problem import Fit, Problem
+
+# Up to this many products, refining is too cheap to skip. Above, it is skipped if the plain
+# answer has about 11 digits: if the condition number, and the signal against the noise, allow.
+ALWAYS_REFINED = 200_000
+WELL_CONDITIONED = 300
+_LEAST_NOISE = 1e-6
+_MOST_STEPS = 12
+
+_exact = np.vectorize(Fraction, otypes=[object])
+
+
+def solve(problem: Problem, penalties: np.ndarray, data: Blocks | None = None) -> Fit:
+    """`data` holds the columns, if they are a matrix whose cross-products may be used."""
+    width, axes, skip = problem.width, None, int(problem.intercept)
+    large = problem.Y.size * width > ALWAYS_REFINED
+    if data and large and problem.intercept and not problem.weights.size and data.count > width:
+        about = data.moments(cross=True)
+        axes, centre = (
+            data.correlation_axes(about),
+            np.r_[about.mean, problem.Y[0] + (problem.Y - problem.Y[0]).mean(axis=0)],
+        )
+    if axes is None:
+        axes, centre, data = (
+            Axes.of_factor(problem.factor()[skip:, skip : skip + width]),
+            problem.centre,
+            None,
+        )
+    inverse = _Inverse(axes, penalties)
+    rank, coefficients = len(axes.sizes), None
+    if data and inverse.condition < WELL_CONDITIONED:
+        targets = problem.Y - centre[width:]
+        products = correlate(data.rows, centre[:width], targets)
+        slopes, whole = inverse.times(products), np.einsum("it,it->t", targets, targets)
+        squares = whole - (slopes * (products + penalties[:, None] * slopes)).sum(axis=0)
+        if (squares >= _LEAST_NOISE * whole).all():
+            coefficients = np.vstack([centre[width:] - centre[:width] @ slopes, slopes])
+    if coefficients is None:
+        coefficients, squares = _refined(problem, centre, inverse, penalties)
+
+    count = np.count_nonzero(problem.weights) if problem.weights.size else len(problem.Y)
+    freedom = count - rank - skip
+    root = np.column_stack([np.zeros(width), inverse.root()])
+    root = np.vstack([np.r_[skip / np.sqrt(problem.mass), -centre[:width] @ root[:, 1:]], root])
+    variances = squares / freedom if freedom > 0 else np.full_like(squares, np.nan)
+    return Fit(coefficients, root, variances, rank, inverse.dependent)
+
+
+class _Inverse:
+    """Applies (AᵀA + P)⁻¹, or where that does not exist, the inverse that gives the least norm."""
+
+    def __init__(self, axes: Axes, penalties: np.ndarray) -> None:
+        self._factor, width = axes.factor(), len(axes.lengths)
+        self._penalised = bool(penalties.any())
+        if self._penalised and 2 * len(self._factor) < width and not np.ptp(penalties):
+            # The answer lies among the few rows, so the other directions need not be factored.
+            _, sizes, turns = np.linalg.svd(self._factor, full_matrices=False)
+            axes = Axes(np.ones(width), np.sqrt(sizes**2 + penalties[0]), turns)
+        elif self._penalised:
+            axes = Axes.of_factor(np.vstack([self._factor, np.diag(np.sqrt(penalties))]))
+        self.condition = axes.sizes[0] / axes.sizes[-1] if len(axes.sizes) else 1.0
+        self._root = _least_norm(axes, (axes.turns * axes.inverse_lengths).T / axes.sizes)
+        inside = np.square(axes.turns).sum(axis=0)
+        self.dependent = [] if self._penalised else np.flatnonzero(inside < 1 - 1e-9).tolist()
+
+    def times(self, gradient: np.ndarray) -> np.ndarray:
+        return self._root @ (self._root.T @ gradient)
+
+    def root(self) -> np.ndarray:
+        """K, with KKᵀ the covariance of the slopes under unit noise."""
+        return self.times(self._factor.T) if self._penalised else self._root
+
+
+def _least_norm(axes: Axes, root: np.ndarray) -> np.ndarray:
+    """Take out of `root` whatever lies in directions that change no fitted value."""
+    tied = np.flatnonzero((np.square(axes.turns).sum(axis=0) < 1 - 1e-9) & (axes.lengths > 0))
+    if len(tied):
+        _, sizes, turns = np.linalg.svd(axes.turns[:, tied], full_matrices=False)
+        spanned = np.linalg.qr((turns[sizes > 0.5] * axes.lengths[tied]).T).Q
+        root[tied] = spanned @ (spanned.T @ root[tied])
+    return root
+
+
+def _refined(
+    problem: Problem, centre: np.ndarray, inverse: _Inverse, penalties: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients as Fractions, and each target's sum of squared residuals."""
+    width, targets = problem.width, problem.Y.shape[1]
+    theta, before = np.zeros((2, targets, width + 1)), np.inf
+    theta[0, :, width] = centre[width:]
+    for _ in range(_MOST_STEPS):
+        sums, squares = np.zeros_like(theta), np.zeros(targets)
+        for span in problem.spans():
+            _residual_products(
+                *problem.columns(span),
+                problem.Y[span],
+                problem.weights[span],
+                centre,
+                theta,
+                sums,
+                squares,
+            )
+        gradient = (sums[0, :, :width] - penalties * theta[0, :, :width]) + (
+            sums[1, :, :width] - penalties * theta[1, :, :width]
+        )
+        step = np.column_stack(
+            [inverse.times(gradient.T).T, sums[0, :, width] * (problem.intercept / problem.mass)]
+        )
+        _advance(theta.reshape(2, -1), step.ravel())
+        size = (
+            np.abs(step[:, :width] * gradient).sum()
+            + problem.mass * np.square(step[:, width]).sum()
+        )
+        if size <= 1e-44 * squares.sum() or size > before / 4:
+            break
+        before = size
+    exact = (_exact(theta[0]) + _exact(theta[1])).T
+    return np.vstack(
+        [exact[width] - _exact(centre[:width]) @ exact[:width], exact[:width]]
+    ), squares
+
+
+@kernel
+def _residual_products(
+    high: np.ndarray,
+    low: np.ndarray,
+    Y: np.ndarray,
+    weights: np.ndarray,
+    centre: np.ndarray,
+    theta: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Add each weighted residual times the centred row, and times 1, to `sums`."""
+    width = high.shape[1]
+    for i in range(len(high)):
+        for t in range(Y.shape[1]):
+            value, missed = two_sum(Y[i, t], -theta[0, t, width])
+            missed -= theta[1, t, width]
+            for j in range(width):
+                x = two_sum(high[i, j], -centre[j])
+                term = multiply(
+                    (x[0], x[1] + (low[i, j] if low.size else 0.0)),
+                    (theta[0, t, j], theta[1, t, j]),
+                )
+                value, error = two_sum(value, -term[0])
+                missed += error - term[1]
+            residual = two_sum(value, missed)
+            weighted = multiply(residual, (weights[i] if weights.size else 1.0, 0.0))
+            squares[t] += weighted[0] * residual[0]
+            for j in range(width):
+                x = two_sum(high[i, j], -centre[j])
+                term = multiply((x[0], x[1] + (low[i, j] if low.size else 0.0)), weighted)
+                sums[0, t, j], sums[1, t, j] = add((sums[0, t, j], sums[1, t, j]), term)
+            sums[0, t, width], sums[1, t, width] = add(
+                (sums[0, t, width], sums[1, t, width]), weighted
+            )
+
+
+@kernel
+def _advance(theta: np.ndarray, step: np.ndarray) -> None:
+    for i in range(len(step)):
+        theta[0, i], theta[1, i] = add((theta[0, i], theta[1, i]), (step[i], 0.0))

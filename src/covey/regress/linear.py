@@ -1,0 +1,138 @@
+"""`LinearRegression`: the coefficients that minimise ‖Xθ - Y‖² + α‖θ‖²."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey.engine.blocks import Blocks
+from covey.errors import DependenceWarning, InputError
+from covey.estimator import Estimator
+from covey.regress.descent import descend
+from covey.regress.direct import solve
+from covey.regress.problem import Fit, Problem
+from covey.scoring import r_squared
+from covey.targets import as_values
+from covey.validation import as_blocks, as_seed, finite_number, one_of, whole_number
+
+_NOTHING = np.empty((0, 0))
+
+
+class LeastSquares(Estimator, ABC):
+    """What linear and polynomial fits share: the solvers, and the shapes of their results."""
+
+    _kind = "regressor"
+    solver: str
+    learning_rate: float | None
+    max_iter: int
+    random_state: Any
+
+    @abstractmethod
+    def predict(self, X: ArrayLike) -> np.ndarray: ...
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return r_squared(y, self.predict(X), sample_weight)
+
+    def _solve(self, problem: Problem, penalties: np.ndarray, data: Blocks | None = None) -> Fit:
+        vars(self).pop("loss_history_", None)
+        if one_of(self.solver, "solver", ("direct", "gradient_descent")) == "direct":
+            return solve(problem, penalties, data)
+        if self.learning_rate is not None and not finite_number(
+            self.learning_rate, "learning_rate"
+        ):
+            raise InputError("learning_rate is 0. Give one above 0, or leave it out.")
+        rate = None if self.learning_rate is None else float(self.learning_rate)
+        fit = descend(
+            problem,
+            penalties,
+            rate,
+            whole_number(self.max_iter, "max_iter"),
+            as_seed(self.random_state),
+        )
+        assert fit.losses is not None
+        self.loss_history_, self.n_iter_ = fit.losses, len(fit.losses)
+        return fit
+
+    def _keep(self, coefficients: np.ndarray, errors: np.ndarray, single: bool) -> None:
+        """A single target has no axis of targets."""
+        values, errors = (
+            a[:, 0] if single else a for a in (coefficients.astype(np.float64), errors)
+        )
+        self.intercept_, self.coef_ = values[0], values[1:].T
+        self.intercept_stderr_, self.coef_stderr_ = errors[0], errors[1:].T
+
+
+class LinearRegression(LeastSquares):
+    """Least squares for one target or several, right on badly scaled columns.
+
+    Args:
+        alpha: The ridge penalty. The intercept has none.
+        fit_intercept: Whether there is an intercept.
+        solver: `"direct"`, or `"gradient_descent"` from a seeded random start.
+        learning_rate: With one, the descent takes `max_iter` plain steps. With None, it
+            standardises the columns, works out a safe rate, and stops when it has converged.
+
+    Attributes:
+        coef_, intercept_: The least-norm answer, with a warning, if the columns are dependent.
+        coef_stderr_, intercept_stderr_: Standard errors. NaN after a descent.
+        rank_: Of the centred columns.
+        loss_history_: ‖Xθ - Y‖² / 2m after each step of a descent.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0,
+        fit_intercept: bool = True,
+        solver: str = "direct",
+        learning_rate: float | None = None,
+        max_iter: int = 50_000,
+        random_state: Any = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        data = as_blocks(X, weights=sample_weight)
+        targets, values = as_values(y, data.count), data.rows.values
+        Y = np.ascontiguousarray(targets.reshape(data.count, -1))
+        problem = Problem(
+            lambda span: (values[span].astype(np.float64), _NOTHING),
+            data.width,
+            Y,
+            data.weights,
+            bool(self.fit_intercept),
+        )
+        fit = self._solve(problem, np.full(data.width, finite_number(self.alpha, "alpha")), data)
+        self._keep(fit.coefficients, fit.standard_errors(), targets.ndim == 1)
+        self.rank_ = fit.rank
+        self._remember_columns(X, data.width)
+        if fit.dependent:
+            names = self._input_names()
+            warn_of_dependence(
+                [names[j] for j in fit.dependent], "The answer with the least norm is given"
+            )
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        data = self._like_training(X)
+        values = (
+            data.project(np.zeros(data.width), np.atleast_2d(self.coef_), np.float64)
+            + self.intercept_
+        )
+        return values if self.coef_.ndim == 2 else values[:, 0]
+
+
+def warn_of_dependence(names: Sequence[str], remedy: str) -> None:
+    listed = ", ".join(names[:12]) + f" and {len(names) - 12:,} more" * (len(names) > 12)
+    warnings.warn(
+        f"These columns are constant, or depend on others: {listed}. {remedy}.",
+        DependenceWarning,
+        stacklevel=3,
+    )

@@ -1,0 +1,225 @@
+"""`PolynomialRegression`: fitted on inputs brought to about -1 to 1, and reported in raw powers."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covey import limits
+from covey.engine.blocks import UNWEIGHTED
+from covey.engine.factors import spans, triangular
+from covey.errors import InputError
+from covey.regress import search
+from covey.regress.features import checked_exponents
+from covey.regress.linear import LeastSquares, warn_of_dependence
+from covey.regress.problem import Problem
+from covey.regress.terms import Basis, exponents, term_names
+from covey.targets import as_values
+from covey.validation import as_blocks, as_seed, finite_number, whole_number
+
+ALPHAS = 0.0, *(10.0**power for power in range(-6, 4))
+# `degree="auto"` tries no degree with more terms than this, or than half the training rows.
+MOST_TRIED_TERMS = 700
+
+
+class PolynomialRegression(LeastSquares):
+    """A polynomial in one input or several, which may be years or timestamps.
+
+    Args:
+        degree: A number, or `"auto"` for the simplest up to `max_degree` that validates as well
+            as the best.
+        alpha: The ridge penalty on the standardised terms, or `"auto"`.
+        solver, learning_rate, max_iter, random_state: As for `LinearRegression`.
+
+    Attributes:
+        degree_, alpha_: What was used.
+        intercept_, coef_: In rising powers of the raw input, with their standard errors in
+            `intercept_stderr_` and `coef_stderr_`.
+        powers_: For each of `coef_`, the power of each input.
+        dropped_: The inputs that are constant or depend on earlier ones, and so have no term.
+        degrees_, training_losses_, validation_losses_: After a search, the mean squared errors.
+    """
+
+    def __init__(
+        self,
+        degree: int | str = "auto",
+        alpha: float | str = 0,
+        max_degree: int = 9,
+        solver: str = "direct",
+        learning_rate: float | None = None,
+        max_iter: int = 50_000,
+        random_state: Any = 0,
+    ) -> None:
+        self.degree = degree
+        self.alpha = alpha
+        self.max_degree = max_degree
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, validation: tuple[ArrayLike, ArrayLike] | None = None
+    ) -> Self:
+        """`"auto"` goes by the rows and targets in `validation`, or else by cross-validation."""
+        rows = as_blocks(_as_matrix(X)).rows.values
+        targets = as_values(y, len(rows))
+        Y = np.ascontiguousarray(targets.reshape(len(rows), -1))
+        for stale in "degrees_", "training_losses_", "validation_losses_":
+            vars(self).pop(stale, None)
+        self.low_, self.high_ = (
+            np.array([of(column) for column in rows.T], np.float64) for of in (np.min, np.max)
+        )
+        self._remember_columns(X, rows.shape[1])
+        powers = self._candidates(rows)
+        if "auto" in (self.degree, self.alpha):
+            whole = self._search(powers, rows, Y, validation)
+        else:
+            whole = search.factor_of(self._basis(powers), rows, Y)
+            self.degree_, self.alpha_ = int(self.degree), finite_number(self.alpha, "alpha")
+        self._fit_terms(
+            powers[powers.sum(axis=1) <= self.degree_], rows, Y, whole, targets.ndim == 1
+        )
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        rows = self._like_training(_as_matrix(X)).rows.values
+        basis = self._basis(np.pad(self.powers_, ((1, 0), (0, 0))))
+        return np.concatenate(
+            [basis.values(rows[span])[0] @ self.basis_coef_ for span in spans(len(rows), 64)]
+        )
+
+    def extrapolates(self, X: ArrayLike) -> np.ndarray:
+        """Which rows have an input outside the range that was fitted on."""
+        rows = self._like_training(_as_matrix(X)).rows.values
+        return np.asarray(((rows < self.low_) | (rows > self.high_)).any(axis=1))
+
+    def term_names(self, input_features: Sequence[str] | None = None) -> list[str]:
+        """A name for each of `coef_`, such as `weight^2 year`."""
+        return term_names(self.powers_, self._input_names(input_features))
+
+    def frame(self) -> tuple[np.ndarray, np.ndarray]:
+        """`basis_coef_` is in powers of `(x - centre) * scale`, for these two."""
+        return (self.low_ + self.high_) / 2, np.ldexp(
+            1.0, -np.frexp((self.high_ - self.low_) / 2)[1]
+        )
+
+    def _basis(self, powers: np.ndarray) -> Basis:
+        return Basis(powers, *self.frame())
+
+    def _candidates(self, rows: np.ndarray) -> np.ndarray:
+        """An input with n distinct values has no powers above n - 1."""
+        auto = self.degree == "auto"
+        degree = (
+            whole_number(self.max_degree, "max_degree")
+            if auto
+            else whole_number(self.degree, "degree")
+        )
+        caps = [_distinct(column, degree + 1) - 1 for column in rows.T]
+        if sum(caps) < (needed := 1 if auto else degree):
+            raise InputError(
+                f"Degree {needed} needs {needed + 1} distinct values of x, and there are only "
+                f"{sum(caps) + 1} (n_samples={len(rows)}). Lower the degree, or give more rows."
+            )
+        caps = [max(1, cap) for cap in caps]
+        if auto:
+            return exponents(
+                caps,
+                min(degree, limits.MOST_DEGREE),
+                max(MOST_TRIED_TERMS, len(checked_exponents(caps, 1, limits.MOST_TERMS))),
+            )
+        return checked_exponents(caps, degree, limits.MOST_TERMS)
+
+    def _search(
+        self, powers: np.ndarray, rows: np.ndarray, Y: np.ndarray, validation: Any
+    ) -> np.ndarray:
+        """Set the degree, the penalty and their curves. Returns the factor of all the rows."""
+        basis, rng = self._basis(powers), np.random.default_rng(as_seed(self.random_state))
+        # Without their mean, targets with a large offset keep their digits.
+        offset, held_X, held_Y = Y.mean(axis=0), rows, Y
+        if validation is not None:
+            held_X = self._like_training(_as_matrix(validation[0])).rows.values
+            held_Y = as_values(validation[1], len(held_X)).reshape(len(held_X), -1)
+            if held_Y.shape[1] != Y.shape[1]:
+                raise InputError(
+                    f"The validation rows have {held_Y.shape[1]} targets, and y has {Y.shape[1]}."
+                    " Make them agree."
+                )
+        count = min(search.FOLDS, len(held_X))
+        fold_of = rng.permutation(len(held_X)) % count
+        parts = [np.flatnonzero(fold_of == fold) for fold in range(count)]
+        held = [search.factor_of(basis, held_X[part], held_Y[part] - offset) for part in parts]
+        if validation is None:
+            whole, trained_on = triangular(held), len(rows) - len(parts[0])
+            trained = [triangular(held[:fold] + held[fold + 1 :]) for fold in range(count)]
+        else:
+            whole, trained_on = search.factor_of(basis, rows, Y - offset), len(rows)
+            trained = [whole] * count
+
+        terms = search.supported(whole, len(powers))
+        columns, term_degrees = (
+            np.r_[terms, len(powers) : whole.shape[1]],
+            powers[terms].sum(axis=1),
+        )
+        degrees = (
+            [int(self.degree)]
+            if self.degree != "auto"
+            else [
+                degree
+                for degree in np.unique(term_degrees)[1:].tolist()
+                if degree == 1 or (term_degrees <= degree).sum() <= trained_on / 2
+            ]
+        )
+        alphas = ALPHAS if self.alpha == "auto" else [finite_number(self.alpha, "alpha")]
+        folds = [
+            (a[:, columns], b[:, columns], len(part))
+            for a, b, part in zip(trained, held, parts, strict=True)
+        ]
+        choice = search.choose(term_degrees, degrees, alphas, whole[:, columns], len(rows), folds)
+        self.degree_, self.alpha_, self.degrees_ = choice.degree, choice.alpha, choice.degrees
+        self.training_losses_, self.validation_losses_ = choice.training, choice.validation
+        return whole
+
+    def _fit_terms(
+        self, powers: np.ndarray, rows: np.ndarray, Y: np.ndarray, whole: np.ndarray, single: bool
+    ) -> None:
+        basis, terms = self._basis(powers), search.supported(whole, len(powers))
+
+        def columns(span: slice) -> tuple[np.ndarray, np.ndarray]:
+            high, low = basis.values(rows[span])
+            return high.take(terms[1:], axis=1), low.take(terms[1:], axis=1)
+
+        penalties = self.alpha_ * search.term_variances(whole, len(rows))[terms[1:]]
+        fit = self._solve(Problem(columns, len(terms) - 1, Y, UNWEIGHTED, True), penalties)
+        coefficients = np.zeros((len(powers), Y.shape[1]), fit.coefficients.dtype)
+        root = np.zeros((len(powers), fit.root.shape[1]))
+        coefficients[terms], root[terms] = fit.coefficients, fit.root
+        try:
+            self._keep(
+                basis.in_raw_powers(coefficients),
+                fit.standard_errors(basis.in_raw_powers(root)),
+                single,
+            )
+        except OverflowError:
+            raise InputError(
+                f"Powers up to {self.degree_} of these values overflow. Scale the columns first."
+            ) from None
+        self.powers_, self.basis_coef_ = (
+            powers[1:],
+            coefficients.astype(np.float64)[:, 0 if single else slice(None)],
+        )
+        self.dropped_ = [j for j in range(rows.shape[1]) if 1 + j not in terms]
+        if self.dropped_:
+            names = self._input_names()
+            warn_of_dependence([names[j] for j in self.dropped_], "They were left out")
+
+
+def _as_matrix(X: Any) -> Any:
+    """A single input may come as a plain list of numbers."""
+    return X if hasattr(X, "columns") or np.ndim(X) != 1 else np.asarray(X)[:, None]
+
+
+def _distinct(column: np.ndarray, enough: int) -> int:
+    found = len(np.unique(column[:: 1 + len(column) // 1000]))
+    return min(enough, found if found >= enough else len(np.unique(column)))

@@ -1,0 +1,108 @@
+"""Choosing a polynomial's degree and ridge penalty, from one pass over the rows.
+
+Terms are in order of degree, so the factor for a lower degree is the corner of the highest's. Each
+fold is factored once; the others' factors merge into its training set, and its own gives the loss.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.engine.factors import spans, triangular
+from covey.regress.terms import Basis
+
+FOLDS = 5
+# A term of which this little lies outside the earlier ones is one that the rows cannot support.
+_UNSUPPORTED = 1e-9
+# Losses this far below the targets' variance are rounding.
+_EXACT = 1e-20
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The chosen degree and penalty. For each of `degrees`, the losses are at its best penalty."""
+
+    degree: int
+    alpha: float
+    degrees: np.ndarray
+    training: np.ndarray
+    validation: np.ndarray
+
+
+def factor_of(basis: Basis, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    return triangular(
+        np.hstack([basis.values(X[span])[0], Y[span]]) for span in spans(len(X), len(basis.powers))
+    )
+
+
+def supported(factor: np.ndarray, count: int) -> np.ndarray:
+    """Those of the first `count` columns that are not combinations of earlier ones."""
+    found, kept = np.empty((count, len(factor))), list[int]()
+    for term, column in enumerate(factor.T[:count]):
+        rest, earlier = column, found[: len(kept)]
+        for _ in range(2):
+            rest = rest - (earlier @ rest) @ earlier
+        if (length := np.linalg.norm(rest)) > _UNSUPPORTED * np.linalg.norm(column):
+            found[len(kept)] = rest / length
+            kept.append(term)
+    return np.array(kept)
+
+
+def term_variances(factor: np.ndarray, count: int) -> np.ndarray:
+    """Below the constant's row, a factor is that of the centred columns."""
+    return np.square(factor[1:]).sum(axis=0) / count
+
+
+def choose(
+    term_degrees: np.ndarray,
+    degrees: Sequence[int],
+    alphas: Sequence[float],
+    whole: np.ndarray,
+    count: int,
+    folds: list[tuple[np.ndarray, np.ndarray, int]],
+) -> Choice:
+    """The simplest whose validation loss is within a standard error of the best.
+
+    Factors have the terms and then the targets. A fold is the factor to train on, the factor to
+    validate on, and the number of rows in that.
+    """
+    terms, variances = len(term_degrees), term_variances(whole, count)
+    sizes = term_degrees.searchsorted(degrees, "right")
+
+    def fits(factor: np.ndarray, alpha: float) -> list[np.ndarray]:
+        # A trace of ridge keeps a fold solvable if it lacks some rare value.
+        ridge = np.sqrt((alpha + 1e-24 * count) * variances[:terms])[:, None] * np.eye(
+            terms, factor.shape[1]
+        )
+        R = triangular([np.vstack([factor, ridge])])
+        return [np.linalg.solve(R[:size, :size], R[:size, terms:]) for size in sizes]
+
+    def squares(factor: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        return np.square(factor[:, : len(theta)] @ theta - factor[:, terms:]).sum(axis=0)
+
+    losses = np.array(
+        [
+            [
+                [squares(held, theta) / rows for theta in fits(train, alpha)]
+                for train, held, rows in folds
+            ]
+            for alpha in alphas
+        ]
+    )
+    # Each target counts by its share of its own variance.
+    shares = (losses / np.where(variances[terms:] > 0, variances[terms:], 1)).mean(axis=3)
+    means = np.average(shares, axis=1, weights=[rows for *_, rows in folds])
+    picks = means.argmin(axis=0)
+    columns = np.arange(len(sizes))
+    best = means[picks, columns].argmin()
+    error = shares[picks[best], :, best].std(ddof=len(folds) > 1) / np.sqrt(len(folds))
+    chosen = int(np.argmax(means[picks, columns] <= means.min() + error + _EXACT))
+    trained = {pick: fits(whole, alphas[pick]) for pick in set(picks.tolist())}
+    training = [squares(whole, trained[pick][i]).mean() / count for i, pick in enumerate(picks)]
+    validation = np.average(losses.mean(axis=3), axis=1, weights=[rows for *_, rows in folds])[
+        picks, columns
+    ]
+    return Choice(
+        degrees[chosen], alphas[picks[chosen]], np.array(degrees), np.array(training), validation
+    )

@@ -1,0 +1,105 @@
+"""The terms of a polynomial: which there are, their values, and their names."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+
+from covey import limits
+from covey.engine.compiler import kernel
+from covey.engine.doubled import multiply, two_sum
+from covey.engine.threads import map_ranges
+
+
+def exponents(caps: Sequence[int], degree: int, most: int = limits.MOST_TERMS) -> np.ndarray:
+    """A row for each term: the constant, and then by rising degree. Input j's is at most `caps[j]`.
+
+    The list is cut off at the first degree that takes it past `most` terms.
+    """
+    terms: list[tuple[int, ...]] = [()]
+    level = terms
+    for _ in range(degree):
+        level = [
+            (*term, j)
+            for term in level
+            for j in range(term[-1] if term else 0, len(caps))
+            if term.count(j) < caps[j]
+        ]
+        if not level or len(terms) + len(level) > most:
+            break
+        terms = terms + level
+    return np.array([np.bincount(np.array(term, int), minlength=len(caps)) for term in terms])
+
+
+def term_count(caps: Sequence[int], degree: int) -> float:
+    counts = np.ones(1)
+    for cap in caps:
+        counts = np.convolve(counts, np.ones(1 + min(cap, degree)))[: degree + 1].clip(max=1e18)
+    return float(counts.sum())
+
+
+def term_names(powers: np.ndarray, names: Sequence[str]) -> list[str]:
+    return [
+        " ".join(names[j] + f"^{row[j]}" * int(row[j] > 1) for j in np.flatnonzero(row).tolist())
+        or "1"
+        for row in powers
+    ]
+
+
+class Basis:
+    """Evaluates the terms of `(x - centre) * scale`, each as an earlier one times an input."""
+
+    def __init__(self, powers: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> None:
+        self.powers, self._frame = powers, np.array([centre, scale], np.float64)
+        self._places = {tuple(row): place for place, row in enumerate(powers.tolist())}
+        inputs = (powers > 0).argmax(axis=1)
+        earlier = [
+            tuple(p - (j == i) for j, p in enumerate(row))
+            for row, i in zip(powers.tolist(), inputs, strict=True)
+        ]
+        self._steps = np.array([[self._places.get(row, 0) for row in earlier], inputs])
+
+    def values(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The terms in double-double: their float64 values, and what those miss."""
+        X = np.require(X, np.float64, ["C", "W"])
+        if X.shape[1] != self._frame.shape[1] or self.powers.shape[1] != X.shape[1]:
+            raise ValueError("The rows and the terms differ in width.")
+        high, low = np.empty((2, len(X), len(self.powers)))
+        map_ranges(
+            lambda a, b: _evaluate(X[a:b], self._frame, self._steps, high[a:b], low[a:b]),
+            len(X),
+            3 * len(self.powers),
+        )
+        return high, low
+
+    def in_raw_powers(self, coefficients: np.ndarray) -> np.ndarray:
+        """Expand by the binomial theorem. Given Fractions, it is exact. A row is a term."""
+        exact = coefficients.dtype == object
+        centres, scales = ([Fraction(value) for value in row] for row in self._frame)
+        raw = coefficients * 0
+        for row, coefficient in zip(self.powers.tolist(), coefficients, strict=True):
+            for lower in product(*(range(power + 1) for power in row)):
+                factor = math.prod(
+                    math.comb(n, k) * s**n * (-c) ** (n - k)
+                    for n, k, c, s in zip(row, lower, centres, scales, strict=True)
+                    if n
+                )
+                raw[self._places[lower]] += coefficient * (factor if exact else float(factor))
+        return raw
+
+
+@kernel
+def _evaluate(
+    X: np.ndarray, frame: np.ndarray, steps: np.ndarray, high: np.ndarray, low: np.ndarray
+) -> None:
+    for i in range(len(X)):
+        high[i, 0], low[i, 0] = 1, 0
+        for term in range(1, steps.shape[1]):
+            earlier, j = steps[0, term], steps[1, term]
+            moved, missed = two_sum(X[i, j], -frame[0, j])
+            scaled = moved * frame[1, j], missed * frame[1, j]
+            high[i, term], low[i, term] = two_sum(
+                *multiply((high[i, earlier], low[i, earlier]), scaled)
+            )
