@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+from functools import partial
 
 import faiss
 import numpy as np
@@ -94,6 +95,37 @@ def default():
     yield "Iris, 150 × 4, k=3", *_default_fits(datasets.iris(), 3, range(200))
 
 
+def using():
+    yield "A fitted model", "Covey", "scikit-learn", "Ratio"
+    for work in "MNIST, k=10", "MNIST, k=256", "1M × 8 noise, k=64":
+        X, k = WORK[work][0](), WORK[work][1]
+        kinds = {"Covey": covey.KMeans, "scikit-learn": sklearn.cluster.KMeans}
+        models = {name: kind(k, init=X[:k], max_iter=5).fit(X) for name, kind in kinds.items()}
+        for method in "predict", "transform":
+            times, _ = race({name: partial(getattr(m, method), X) for name, m in models.items()})
+            yield f"`{method}`: {work}", *cells(times, kinds)
+
+
+def growth():
+    yield "Rows (32 columns, k=100)", "20 iterations", "Default `fit`", "Input", "Memory on top"
+    for rows in 200_000, 2_000_000:
+        X = datasets.mixture(rows, 32, 150)
+        plain = covey.KMeans(100, init=X[:100], max_iter=20, tol=0)
+        times, _ = race(
+            {"plain": partial(plain.fit, X), "default": partial(covey.KMeans(100).fit, X)}
+        )
+        extra = extra_memory(
+            f"X = datasets.mixture({rows}, 32, 150); covey.KMeans(9).fit(X[:2000])",
+            "covey.KMeans(100).fit(X)",
+        )
+        yield (
+            f"{rows:,}",
+            *map(duration, times.values()),
+            f"{X.nbytes / 1e6:.0f} MB",
+            f"{extra:.0f} MB",
+        )
+
+
 def _all_found(models, truth):
     def right(centres):
         return (
@@ -156,4 +188,11 @@ def costs():
     yield "`covey --help`", duration(race({"Covey": lambda: covey_command("--help")})[0]["Covey"])
 
 
-TABLES = {"iterations": iterations, "default": default, "quality": quality, "costs": costs}
+TABLES = {
+    "iterations": iterations,
+    "default": default,
+    "using": using,
+    "growth": growth,
+    "quality": quality,
+    "costs": costs,
+}

@@ -41,6 +41,11 @@ def test_the_rule_on_real_files(data, name, scaled):
     assert covey.run_cluster(data / name, 2).to_dict()["scaled"] is scaled
 
 
+def test_any_name_is_just_a_name(write, tmp_path):
+    covey.run_cluster(write("^a$,*,cluster\n1,2,3\n4,1,5\n7,7,1\n"), 2).save(tmp_path)
+    assert (tmp_path / "centres.csv").read_text().startswith("cluster,^a$ ,* ,input_cluster\n")
+
+
 GAPPY = "name,x,y\na,0,0\nb,2,200\nc,10,1000\nd,12,1200\ne,11,NA\nf,,\ng,,150\n"
 
 

@@ -97,7 +97,6 @@ def test_labels_travel_the_length_of_a_thin_line():
 
 
 @pytest.mark.parametrize("method", ["graph", "centres"])
-@pytest.mark.filterwarnings("ignore::covey.ConvergenceWarning")
 @pytest.mark.parametrize("X", [np.zeros((9, 2)), np.eye(2), np.ones((700, 3, 3))])
 def test_every_row_can_be_asked_about_once(method, X):
     labeler = Labeler(method).fit(X)

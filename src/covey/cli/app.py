@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -73,6 +74,8 @@ def main() -> None:
     if threads := os.environ.get("COVEY_THREADS", "").lstrip("0"):
         for library in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS") * threads.isdecimal():
             os.environ.setdefault(library, threads)
+    warnings.filterwarnings("ignore", "Image size")  # Covey has a limit of its own.
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", sys.stderr)
     try:
         app(prog_name="covey")
     except InputError as error:

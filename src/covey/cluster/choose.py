@@ -10,7 +10,6 @@ beat smooth clouds of the same size and covariance, and the rows thin out around
 """
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +20,7 @@ from covey.cluster.kmeans import KMeans
 from covey.cluster.sample import stand_in
 from covey.cluster.silhouette import Silhouettes
 from covey.cluster.steps import is_cosine
-from covey.errors import ConvergenceWarning, InputError
+from covey.errors import InputError
 from covey.progress import Progress, silent
 from covey.validation import as_blocks, as_seed, whole_number
 
@@ -119,9 +118,8 @@ def choose_k(
 
 
 def _fit(rows: np.ndarray, k: int, seed: Any, weights: np.ndarray | None = None) -> KMeans:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        uneven = weights is not None and (weights != 1).any()
-        return KMeans(k, random_state=seed).fit(rows, sample_weight=weights if uneven else None)
+    uneven = weights is not None and (weights != 1).any()
+    return KMeans(k, random_state=seed).fit_quietly(rows, weights if uneven else None)
 
 
 def _best(scores: np.ndarray, ratios: np.ndarray) -> int:

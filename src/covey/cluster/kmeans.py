@@ -78,6 +78,15 @@ class KMeans(Estimator):
         progress: Progress = silent,
     ) -> Self:
         """Find the centres. `y` is ignored."""
+        self.fit_quietly(X, sample_weight, progress)
+        if message := self.shortfall():
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_quietly(
+        self, X: ArrayLike, sample_weight: ArrayLike | None = None, progress: Progress = silent
+    ) -> Self:
+        """`fit` without its warning, for callers that expect empty clusters."""
         data = as_blocks(X, unit=is_cosine(self.metric), weights=sample_weight)
         best = self._best_descent(data, progress)
         self.cluster_centers_, self.labels_ = best.centres, best.labels
@@ -85,12 +94,15 @@ class KMeans(Estimator):
         self.start_loss_ = reported_loss(best.start_loss, data)
         self.inertia_, self.n_iter_ = float(self.loss_history_[-1]), len(best.losses)
         self._remember_columns(X, data.width)
-        found = np.count_nonzero(np.bincount(best.labels))
-        if found < self.n_clusters:
-            cause = "max_iter ran out" if self.n_iter_ == self.max_iter else "too few rows differ"
-            message = f"Found {found} distinct clusters, not {self.n_clusters}: {cause}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    def shortfall(self) -> str | None:
+        """Why some clusters are empty, if any are."""
+        found = np.count_nonzero(np.bincount(self.labels_))
+        if found == self.n_clusters:
+            return None
+        cause = "max_iter ran out" if self.n_iter_ == self.max_iter else "too few rows differ"
+        return f"Found {found} distinct clusters, not {self.n_clusters}: {cause}."
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None

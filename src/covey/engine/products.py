@@ -4,14 +4,16 @@ import numpy as np
 
 from covey.engine import tile
 from covey.engine import vectors as v
-from covey.engine.compiler import kernel
+from covey.engine.compiler import inline, kernel
 from covey.engine.rows import Rows, read
 from covey.engine.threads import map_ranges
 from covey.engine.tile import HEIGHT
 from covey.engine.vectors import LANES
 
-# A panel of this many bytes, and the one that it meets, fit the first-level cache.
+# A panel of this many bytes, and the one that it meets, fit the first-level cache. Panels are
+# one row shorter, so that they do not all fall into the same sets of it.
 _PANEL_BYTES = 2**14
+_PRODUCTS_A_CALL = 2**31
 
 
 def centred_products(rows: Rows, first: np.ndarray, sums: np.ndarray, single: bool) -> np.ndarray:
@@ -22,42 +24,51 @@ def centred_products(rows: Rows, first: np.ndarray, sums: np.ndarray, single: bo
     count, width = rows.values.shape
     whole = tile.FAST_SHORTS and rows.values.dtype == np.uint8 and not rows.unit
     dtype = np.dtype(np.int32 if whole else np.float32 if single else np.float64)
-    panels = v.aligned((len(first) // LANES, _PANEL_BYTES // LANES // dtype.itemsize, LANES), dtype)
+    panels = v.aligned(
+        (len(first) // LANES, _PANEL_BYTES // LANES // dtype.itemsize - 1, LANES), dtype
+    )
     products = v.aligned((len(first), len(first)), np.float64)
     products.fill(0)
-    pack, each = (_pack_pairs, 2) if whole else (_pack_centred, 1)
-    centre, step = np.array([first, sums / count]), each * panels.shape[1]
+    centre, step = (
+        np.array([first, sums / count]),
+        max(2 * panels.shape[1], _PRODUCTS_A_CALL // width**2),
+    )
     for start in range(0, count, step):
-        _add_products(panels, pack(rows, centre, panels, start, min(step, count - start)), products)
+        _sum_products(rows, centre, whole, panels, products, start, min(start + step, count))
     out = np.empty((width, width))
     _finish(products, sums + count * first if whole else 0 * sums, count if whole else 1, out)
     return out
 
 
 @kernel
-def _pack_centred(
-    rows: Rows, centre: np.ndarray, panels: np.ndarray, start: int, count: int
-) -> int:
-    for i in range(count):
-        for p in range(len(panels)):
-            v.prefetch(rows.values, (start + i + 2, p * LANES))
-            moved = read(rows, start + i, p * LANES) - v.load(centre, (0, p * LANES))
-            v.store(panels, (p, i), v.convert(moved - v.load(centre, (1, p * LANES)), panels.dtype))
-    return count
+def _sum_products(
+    rows: Rows,
+    centre: np.ndarray,
+    paired: bool,
+    panels: np.ndarray,
+    products: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    each = 2 if paired else 1
+    for top in range(start, stop, each * panels.shape[1]):
+        depth = min(panels.shape[1], (stop - top + each - 1) // each)
+        for word in range(depth):
+            i = top + each * word
+            for p in range(len(panels)):
+                v.prefetch(rows.values, (i + 4, p * LANES))
+                values = read(rows, i, p * LANES)
+                if not paired:
+                    values = (values - v.load(centre, (0, p * LANES))) - v.load(
+                        centre, (1, p * LANES)
+                    )
+                elif i + 1 < stop:
+                    values = values + read(rows, i + 1, p * LANES) * 2**16
+                v.store(panels, (p, word), v.convert(values, panels.dtype))
+        _add_products(panels, depth, products)
 
 
-@kernel
-def _pack_pairs(rows: Rows, centre: np.ndarray, panels: np.ndarray, start: int, count: int) -> int:
-    for i in range(0, count, 2):
-        for p in range(len(panels)):
-            pair = read(rows, start + i, p * LANES)
-            if i + 1 < count:
-                pair = pair + read(rows, start + i + 1, p * LANES) * 2**16
-            v.store(panels, (p, i // 2), v.convert(pair, np.int32))
-    return (count + 1) // 2
-
-
-@kernel
+@inline
 def _add_products(panels: np.ndarray, depth: int, products: np.ndarray) -> None:
     """Add to the blocks on and above the diagonal."""
     for q in range(len(panels)):
@@ -65,7 +76,6 @@ def _add_products(panels: np.ndarray, depth: int, products: np.ndarray) -> None:
             for lane in range(0, LANES, HEIGHT):
                 for s in range(HEIGHT):
                     v.prefetch(products, (q * LANES + lane + s, p * LANES))
-                    v.prefetch(products, (q * LANES + lane + s, p * LANES + 8))
                 sums = tile.column_products(panels[p, :depth], panels[q], lane)
                 for s in range(HEIGHT):
                     place = q * LANES + lane + s, p * LANES

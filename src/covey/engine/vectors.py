@@ -156,10 +156,12 @@ def ask_for(builder: Any, address: Any) -> None:
 
 @instruction
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line of `array[index]`. Any index is harmless."""
+    """Ask for what `load` would read. Any index is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        ask_for(builder, _address(context, builder, signature, args))
+        start = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        for offset in range(0, LANES * array.dtype.bitwidth // 8, _CACHE_LINE):
+            ask_for(builder, builder.gep(start, [I32(offset)]))
 
     return types.none(array, index), emit
 

@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -36,7 +35,7 @@ def is_hidden(member: str) -> bool:
 def open_picture(name: str, data: bytes) -> Image.Image:
     """Open a picture without decoding it, and refuse one over the limit."""
     advice = "Make it smaller first."
-    with picture_errors(name), warnings.catch_warnings(action="ignore"):
+    with picture_errors(name):
         try:
             picture = Image.open(io.BytesIO(data), formats=FORMATS)
             pixels = picture.width * picture.height

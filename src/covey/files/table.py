@@ -1,5 +1,6 @@
 """A table as a file gave it, before any column has been chosen."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -34,7 +35,10 @@ def unique_names(given: list[str]) -> list[str]:
     names: dict[str, None] = {}
     copies: dict[str, int] = {}
     for position, text in enumerate(given, 1):
-        name = base = text or f"column{position}"
+        # Polars takes `*` and `^…$` for patterns of names.
+        name = base = (text or f"column{position}") + " " * bool(
+            re.fullmatch(r"\*|\^.*\$", text, re.DOTALL)
+        )
         while name in names:
             copies[base] = copies.get(base, 1) + 1
             name = f"{base}_{copies[base]}"

@@ -1,6 +1,5 @@
 """`covey cluster`: from a file to its clusters."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ import polars as pl
 from covey.cluster.choose import KChoice, choose_k
 from covey.cluster.kmeans import KMeans
 from covey.cluster.steps import update
-from covey.errors import ConvergenceWarning, InputError
+from covey.errors import InputError
 from covey.files.dataset import Dataset
 from covey.files.reader import read
 from covey.files.result_tables import beside, csv_writer
@@ -156,11 +155,8 @@ def run_cluster(
             f" {len(Z):,} clusters or fewer."
         )
     kmeans = KMeans(count, n_init=restarts, metric=metric, random_state=seed)
-    with warnings.catch_warnings(
-        record=True, action="always", category=ConvergenceWarning
-    ) as caught:
-        kmeans.fit(Z, progress=progress)
-    if caught:
+    kmeans.fit_quietly(Z, progress=progress)
+    if shortfall := kmeans.shortfall():
         kept, labels = np.unique(kmeans.labels_, return_inverse=True)
         kmeans.cluster_centers_, kmeans.labels_ = (
             kmeans.cluster_centers_[kept],
@@ -168,6 +164,4 @@ def run_cluster(
         )
     model = Model(kmeans, preparation, [])
     answers = place_rows(model, data, usable, Z, kmeans.labels_)
-    return Clustering(
-        data, model, answers, usable, Z, choice, [str(w.message) for w in caught or ()]
-    )
+    return Clustering(data, model, answers, usable, Z, choice, [shortfall] if shortfall else [])

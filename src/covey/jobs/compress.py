@@ -196,6 +196,10 @@ def _compress(source: Path, target: Path, settings: dict[str, Any], may_grow: bo
             raise InputError(f"{name}: {error}") from error
         orientation = picture.getexif().get(ORIENTATION, 1)
         picture.close()
+    if original.startswith(png.SIGNATURE):
+        # Pillow does not pass this one on.
+        coded = b"".join(whole for kind, whole in png.chunks(original) if kind == b"cICP")
+        pixels = pixels._replace(colour_chunks=pixels.colour_chunks + coded)
     image = quantize(pixels, **settings)
     contents = image.to_png()
     outcome = Outcome(

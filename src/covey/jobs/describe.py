@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from covey import limits
+from covey.engine.rows import as_rows
 from covey.files.dataset import Dataset
 from covey.files.features import tidy_text
 from covey.files.reader import read
@@ -119,7 +120,7 @@ def run_describe(
         frame = data.table.drop(name for name, why in data.left_out.items() if why in hidden)
     else:
         frame = pl.from_numpy(
-            data.X.astype(data.X.dtype.newbyteorder("="), copy=False),
+            as_rows(data.X).values,
             data.feature_names,
             orient="row",
         )

@@ -5,14 +5,11 @@ first questions are the most typical rows of a k-means there. Each later one is 
 place where an answer would bring the most doubt closer to one.
 """
 
-import warnings
-
 import numpy as np
 
 from covey.cluster.kmeans import KMeans
 from covey.cluster.steps import update
 from covey.engine.rows import as_rows
-from covey.errors import ConvergenceWarning
 from covey.labeling.features import unit_rows
 from covey.neighbors.pairwise import pairwise_distances
 from covey.validation import as_blocks
@@ -31,8 +28,7 @@ def first_questions(vectors: np.ndarray, points: np.ndarray, count: int, seed: i
     """At most `count` rows, those of the largest clusters first."""
     places = unit_rows(vectors)
     some = np.random.default_rng(seed).permutation(len(places))[: max(_CLUSTERED, count)]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        kmeans = KMeans(count, random_state=seed).fit(places[some])
+    kmeans = KMeans(count, random_state=seed).fit_quietly(places[some])
     return typical_rows(points, np.unique(kmeans.predict(places), return_inverse=True)[1])
 
 

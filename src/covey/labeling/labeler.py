@@ -87,7 +87,9 @@ class Labeler(Estimator):
         elif self.kmeans is not None:
             fitted = hasattr(self.kmeans, "cluster_centers_")
             self.kmeans_ = (
-                copy.copy(self.kmeans) if fitted else copy.copy(self.kmeans).fit(self.points_)
+                copy.copy(self.kmeans)
+                if fitted
+                else copy.copy(self.kmeans).fit_quietly(self.points_)
             )
         self._remember_columns(X, data.width)
         return self
@@ -183,7 +185,7 @@ class Labeler(Estimator):
             if self._narrow:
                 settle_doubts(self.points_, codes, confidence)
         else:
-            self.kmeans_ = self.kmeans_ or KMeans(len(rows), init=self.points_[rows]).fit(
+            self.kmeans_ = self.kmeans_ or KMeans(len(rows), init=self.points_[rows]).fit_quietly(
                 self.points_
             )
             codes, confidence = label_by_centre(self.kmeans_, self._centre_codes(), self.points_)
@@ -205,7 +207,9 @@ class Labeler(Estimator):
         if self.kmeans is None and (
             self.kmeans_ is None or self.kmeans_.n_clusters < len(answered) + n
         ):
-            self.kmeans_ = KMeans(len(answered) + n, random_state=self.seed_).fit(self.points_)
+            self.kmeans_ = KMeans(len(answered) + n, random_state=self.seed_).fit_quietly(
+                self.points_
+            )
         assert self.kmeans_ is not None
         groups = self.kmeans_.predict(self.points_)
         free = np.flatnonzero(allowed & ~np.isin(groups, groups[answered]))

@@ -1,13 +1,12 @@
 """`quantize`: a palette by weighted k-means on the colour histogram, and each pixel's entry."""
 
 import copy
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.cluster.kmeans import KMeans
-from covey.errors import ConvergenceWarning, InputError
+from covey.errors import InputError
 from covey.palette import activity
 from covey.palette.colours import EVEN, PERCEIVED, to_colours, to_points
 from covey.palette.filling import fill_up
@@ -123,13 +122,10 @@ def _palette(
     starts: list[dict[str, Any]] = [{"init": start, "n_init": 1}] + [
         {"init": "k-means++", "n_init": restarts}
     ] * bool(restarts)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fits = [
-            copy.copy(kmeans)
-            .set_params(n_clusters=len(start), **begin)
-            .fit(points, sample_weight=weights)
-            for begin in starts
-        ]
+    fits = [
+        copy.copy(kmeans).set_params(n_clusters=len(start), **begin).fit_quietly(points, weights)
+        for begin in starts
+    ]
     best = min(fits, key=lambda fit: fit.inertia_)
     # An entry that opaque pixels rely on is made opaque, and they take no other kind.
     solid = np.bincount(best.labels_, weights * opaque, len(start))

@@ -75,5 +75,5 @@ class Fit:
 
     def standard_errors(self, root: np.ndarray | None = None) -> np.ndarray:
         return np.outer(
-            np.linalg.norm(self.root if root is None else root, axis=1), np.sqrt(self.variances)
+            np.hypot.reduce(self.root if root is None else root, axis=1), np.sqrt(self.variances)
         )
