@@ -19,7 +19,7 @@ def test_nothing_is_learnt_from_the_held_out_rows():
     spoilt = TABLE.with_columns(TABLE["a"].clone().scatter(first.test.rows, 1e6))
     second = covey.run_classify(spoilt, **settings)
     assert (len(first.test.rows), len(first.trials)) == (20, 4)
-    assert first.model.predict(TABLE).equals(second.model.predict(TABLE))
+    assert first.model.answers(TABLE).equals(second.model.answers(TABLE))
 
 
 def test_the_figures_and_the_files_agree(tmp_path):

@@ -37,7 +37,7 @@ def test_a_row_or_another_file_is_the_query(write):
     assert covey.run_neighbors(path, row=4, within=0).pairs["neighbor"].to_list() == [0]
     result = covey.run_neighbors(path, 2, query=write("X,other\n12,1\n", "new.csv"))
     assert result.pairs["neighbor"].to_list() == [3, 2]
-    assert result.model.predict(pl.DataFrame({"x": [12]})).row(0)[:2] == (3, 2)
+    assert result.model.answers(pl.DataFrame({"x": [12]})).row(0)[:2] == (3, 2)
     assert "the query" in result.report().html
 
 

@@ -14,18 +14,28 @@ def fitted():
 
 def test_columns_are_matched_by_name_in_any_order_and_case(fitted):
     other = TABLE.select("kind", extra=1, Weight="weight", HEIGHT="height")
-    assert fitted.model.predict(other).equals(fitted.answers)
-    assert fitted.model.predict(covey.read(other)).equals(fitted.answers)
+    assert fitted.model.answers(other).equals(fitted.answers)
+    assert fitted.model.answers(covey.read(other)).equals(fitted.answers)
+
+
+def test_a_commands_model_predicts_like_an_estimator(fitted):
+    np.testing.assert_array_equal(fitted.model.predict(TABLE), fitted.kmeans.labels_)
+
+
+def test_the_decimal_mark_that_was_given_is_kept(write):
+    path = write("a\tb\n1.250\t1\n2.500\t2\n9.000\t4\n")
+    fitted = covey.run_cluster(path, 2, decimal=",")
+    assert fitted.model.answers(path).equals(fitted.answers)
 
 
 def test_missing_columns_are_named(fitted):
     with pytest.raises(covey.InputError, match=r'lacks columns.*"height", "kind"'):
-        fitted.model.predict(TABLE.select("weight"))
+        fitted.model.answers(TABLE.select("weight"))
 
 
 def test_a_word_where_the_model_needs_a_number_is_named(fitted, write):
     with pytest.raises(covey.InputError, match='line 2, column "weight"'):
-        fitted.model.predict(write("height,weight,kind\n1,heavy,a\n2,light,b\n"))
+        fitted.model.answers(write("height,weight,kind\n1,heavy,a\n2,light,b\n"))
 
 
 def test_a_single_row_and_a_new_category(fitted, write):
@@ -38,15 +48,15 @@ def test_without_names_a_file_has_all_the_columns_or_just_the_features(write):
     rows = "".join(f"{i % 2},{a},{b},{c}\n" for i, (a, b, c) in enumerate(X))
     fitted = covey.run_cluster(write(rows), 3, target=1)
     for same in write(rows), X:
-        assert fitted.model.predict(same).equals(fitted.answers)
+        assert fitted.model.answers(same).equals(fitted.answers)
     with pytest.raises(covey.InputError, match=r"2 columns.*3 features"):
-        fitted.model.predict(X[:, :2])
+        fitted.model.answers(X[:, :2])
 
 
 def test_new_pictures_are_brought_to_the_models_size_and_colours(tmp_path):
     fitted = covey.run_cluster(np.repeat(np.uint8([0, 10, 240, 250]), 24).reshape(4, 4, 6), 2)
     Image.new("RGB", (50, 70), (245, 245, 245)).save(tmp_path / "new.png")
-    assert fitted.model.predict(tmp_path / "new.png").row(0) == (fitted.answers[3, "cluster"], 0)
+    assert fitted.model.answers(tmp_path / "new.png").row(0) == (fitted.answers[3, "cluster"], 0)
 
 
 def test_other_models_leave_a_row_with_gaps_empty():

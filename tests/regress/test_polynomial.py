@@ -75,7 +75,7 @@ def test_text_of_a_few_values_is_encoded_and_a_text_target_is_refused(data):
     path = data / "tables/penguins.csv"
     result = covey.run_regress(path, target="body_mass_g", solver="gradient_descent")
     assert (list(result.data.categories), result.warnings) == (["species", "island", "sex"], [])
-    assert result.model.predict(path).equals(result.answers)
+    assert result.model.answers(path).equals(result.answers)
     assert "each step of the descent" in result.report().html
     with pytest.raises(covey.InputError, match=r'line 2, column "species".*covey classify'):
         covey.run_regress(path, target="species")

@@ -25,6 +25,7 @@ class Dataset:
         categories: The values of each text column that was one-hot encoded.
         left_out: Why each other column is not a feature.
         headed: Whether the names came from the file.
+        decimal: The decimal mark, if it was given.
         notes: What the reader decided that its user should know.
         place: Where a row, counted from 0, is in the file, such as `line 14`.
         paths: The files that were read.
@@ -41,6 +42,7 @@ class Dataset:
     categories: dict[str, list[str]] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     headed: bool = False
+    decimal: str | None = None
     notes: list[str] = field(default_factory=list)
     place: Callable[[int], str] = "row {}".format
     paths: tuple[Path, ...] = ()

@@ -29,13 +29,22 @@ class Schema:
     named: bool
     categories: dict[str, list[str]]
     image_shape: tuple[int, ...] | None
+    decimal: str | None
 
     @classmethod
     def of(cls, data: Dataset) -> "Schema":
         places = {name: i for i, name in enumerate(data.source_columns)}
         columns = data.columns or data.feature_names
         positions = [places[name] for name in columns]
-        return cls(columns, positions, len(places), data.headed, data.categories, data.image_shape)
+        return cls(
+            columns,
+            positions,
+            len(places),
+            data.headed,
+            data.categories,
+            data.image_shape,
+            data.decimal,
+        )
 
     @property
     def feature_names(self) -> list[str]:
@@ -50,7 +59,7 @@ def read_like(source: Any, schema: Schema, options: ReadOptions) -> Dataset:
         return replace(
             data, name=source.name, table=source.table, targets=source.targets, paths=source.paths
         )
-    shape = schema.image_shape
+    shape, options = schema.image_shape, replace(options, decimal=options.decimal or schema.decimal)
     loaded = load_any(source, replace(options, size=shape and shape[:2]))
     if isinstance(loaded, Array):
         if loaded.listing and shape:

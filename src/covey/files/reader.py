@@ -104,6 +104,7 @@ def _from_table(table: Table, typed: Typed, options: ReadOptions) -> Dataset:
         categories=categories,
         left_out=left_out,
         headed=table.headed,
+        decimal=options.decimal,
         notes=table.notes,
         place=table.place,
     )

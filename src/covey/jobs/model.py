@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 import covey
 from covey.errors import InputError
@@ -30,9 +31,16 @@ class Model:
     targets: list[str]
     rows: np.ndarray | None = None
 
-    def predict(self, source: Any, **options: Any) -> Any:
-        """The answers for a file, a frame or an array in the fitted file's own units."""
+    def answers(self, source: Any, **options: Any) -> pl.DataFrame:
+        """What `covey predict` adds to a file, a frame or an array in the fitted file's units."""
         return covey.run_predict(self, source, **options).answers
+
+    def predict(self, source: Any, **options: Any) -> np.ndarray:
+        """The clusters, classes or values alone; or else the scores, or the neighbours' rows."""
+        answers = self.answers(source, **options)
+        if single := {"cluster", "label", "predicted"} & set(answers.columns):
+            return answers[single.pop()].to_numpy()
+        return answers.select(r"^(predicted_.*|pc\d+|neighbor\d+)$").to_numpy()
 
     def writer(self) -> dict[str, Writer]:
         return {MODEL_FILE: lambda path: path.write_bytes(dump_model(self, _is_known))}

@@ -92,7 +92,7 @@ def _unprepared(estimator: Estimator) -> Model:
     estimator._check_fitted()
     width, named = estimator.n_features_in_, hasattr(estimator, "feature_names_in_")
     names = list(estimator.feature_names_in_) if named else [f"column{i + 1}" for i in range(width)]
-    schema = Schema(names, list(range(width)), width, named, {}, None)
+    schema = Schema(names, list(range(width)), width, named, {}, None, None)
     return Model(estimator, Preparation(schema, None, None, "as asked", None), [])
 
 

@@ -6,7 +6,6 @@ is then fitted again on all rows, at the degree and penalty that were chosen.
 
 import contextlib
 import copy
-import re
 import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -23,14 +22,13 @@ from covey.files.reader import read, with_text_columns
 from covey.files.result_tables import beside, csv_writer
 from covey.files.results import Writer
 from covey.files.spelling import quoted
-from covey.files.table import unique_names
 from covey.jobs.answers import answer_rows
+from covey.jobs.equation import equation
 from covey.jobs.model import Model
 from covey.jobs.preparation import Preparation, subset
 from covey.jobs.result import Reported
 from covey.progress import Progress, silent
 from covey.regress.polynomial import PolynomialRegression
-from covey.regress.terms import term_names
 from covey.report.page import Report
 from covey.report.wording import counted, number, series
 from covey.scoring import r_squared
@@ -39,8 +37,6 @@ HELD_OUT = 0.2
 FEWEST_TO_HOLD_OUT = 10
 # A text column with at most this many values, each of which repeats, is a feature by default.
 FEW_VALUES = 12
-PRINTED_TERMS = 15
-MOST_DIGITS = 14
 
 
 @dataclass(frozen=True)
@@ -84,42 +80,11 @@ class Regression(Reported):
         ).fill_nan(None)
 
     def equations(self) -> list[str]:
-        """With enough digits to give the fitted values; about the middle, if that is too many."""
         fit, names = self.model.estimator, self.data.feature_names
-        powers, reach = (
-            np.pad(fit.powers_, ((1, 0), (0, 0))),
-            np.maximum(abs(fit.low_), abs(fit.high_)),
-        )
-        lines = []
-        for t, values in enumerate(np.c_[fit.intercept_, fit.coef_]):
-            with np.errstate(all="ignore"):
-                cancelling = (
-                    abs(values) @ np.prod(reach**powers, axis=1) / (self.Y[:, t].std() or 1)
-                )
-            digits, terms = (
-                int(np.fmin(99, 4 + np.log10(max(10, cancelling)))),
-                term_names(powers, names),
-            )
-            if digits > MOST_DIGITS:
-                centre, scale = fit.frame()
-                values, digits = fit.basis_coef_[:, t] * np.prod(scale**powers, axis=1), 8
-                terms = term_names(
-                    powers,
-                    [
-                        f"({name} {'+' if c < 0 else '-'} {abs(c):.17g})"
-                        for name, c in zip(names, centre, strict=True)
-                    ],
-                )
-            parts = [
-                f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}"
-                + f" × {term}" * (term != "1")
-                for term, value in zip(terms, values, strict=True)
-                if value
-            ]
-            text = re.sub(r"^\+ |(?<=^-) ", "", " ".join(parts[:PRINTED_TERMS])) or "0"
-            more = f" … and {len(parts) - PRINTED_TERMS} more terms" * (len(parts) > PRINTED_TERMS)
-            lines.append(f"{self.model.targets[t]} = {text}{more}")
-        return lines
+        return [
+            f"{target} = {equation(fit, t, names, self.Y[:, t].std())}"
+            for t, target in enumerate(self.model.targets)
+        ]
 
     def headline(self) -> str:
         degree = self.model.estimator.degree_
@@ -199,89 +164,93 @@ def run_regress(
     data = read(source, **reading)
     data = data if reading.get("columns") else with_text_columns(data, FEW_VALUES)
     preparation = Preparation.fit(data, scale=False, missing=missing)
-    rows, Y = _with_targets(data, preparation)
-    names, paths, other = data.feature_names, data.paths, None
+    examples, other = _with_targets(data, preparation), None
     if validate is not None:
         target = data.targets.columns if data.headed else reading.get("target")
-        held = read_like(
-            validate, preparation.schema, ReadOptions(**reading).for_another_file(target)
-        )
-        other, paths = (held, *_with_targets(held, preparation)), paths + held.paths
+        settings = ReadOptions(**reading).for_another_file(target)
+        other = _with_targets(read_like(validate, preparation.schema, settings), preparation)
 
-    def fitted(
-        estimator: PolynomialRegression, prepared: Preparation, places: Any, validation: Any = None
-    ) -> PolynomialRegression:
-        X = pl.from_numpy(
-            prepared.transform(data.X[rows[places]]), unique_names(names), orient="row"
-        )
-        return estimator.fit(
-            X,
-            Y[places],
-            validation and (prepared.transform(validation[0].X[validation[1]]), validation[2]),
-        )
-
-    trial, scores, tested_on = (
-        PolynomialRegression(degree, alpha, solver=solver, random_state=seed),
-        [],
-        "",
-    )
-    choosing, test = "auto" in (degree, alpha), None
     progress("Fitting", 0, None)
+    trial = PolynomialRegression(degree, alpha, solver=solver, random_state=seed)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        if other and not choosing:
-            trial, test = (
-                fitted(trial, preparation, slice(None)),
-                (preparation.transform(other[0].X[other[1]]), other[2]),
-            )
-            tested_on = f"the {counted(len(other[1]), 'row')} of {other[0].name}"
-        elif len(rows) >= FEWEST_TO_HOLD_OUT:
-            out, kept = np.split(
-                np.random.default_rng(seed).permutation(len(rows)), [round(HELD_OUT * len(rows))]
-            )
-            learnt = Preparation.fit(data, scale=False, missing=missing, rows=rows[kept])
-            # Without the held-out rows, there may be too few distinct values for the degree.
-            with contextlib.suppress(InputError):
-                trial, test = (
-                    fitted(trial, learnt, np.sort(kept), other),
-                    (learnt.transform(data.X[rows[out]]), Y[out]),
-                )
-                tested_on = counted(len(out), "held-out row")
-        if test is None:
-            trial = fitted(trial, preparation, slice(None), other)
-        else:
-            given = trial.predict(test[0])
-            scores = [
-                Score(name, float(np.sqrt(np.mean((a - b) ** 2))), r_squared(a, b))
-                for name, a, b in zip(data.targets.columns, test[1].T, given.T, strict=True)
-            ]
+        scores, tested_on = _try_out(trial, examples, other, missing, seed)
         del caught[:]
-        final = fitted(
-            copy.copy(trial).set_params(degree=trial.degree_, alpha=trial.alpha_),
-            preparation,
-            slice(None),
-        )
+        final = copy.copy(trial).set_params(degree=trial.degree_, alpha=trial.alpha_)
+        final.fit(*examples.prepared(preparation))
     said = [str(w.message) for w in caught if w.category is ConvergenceWarning]
     references = {f"{name}={values[-1]}" for name, values in data.categories.items()}
-    if dropped := [names[j] for j in final.dropped_ if names[j] not in references]:
+    if dropped := [
+        name for j in final.dropped_ if (name := data.feature_names[j]) not in references
+    ]:
         said.append(f"Left out, as they are constant or depend on others: {series(dropped)}.")
+
     model, usable = Model(final, preparation, data.targets.columns), preparation.usable(data)
     answers = answer_rows(model, data, usable, preparation.transform(subset(data.X, usable)))
+    paths = data.paths + (other.data.paths if other else ())
     return Regression(
-        data,
-        paths,
-        model,
-        trial,
-        preparation.transform(data.X[rows]),
-        Y,
-        answers,
-        scores,
-        tested_on,
-        said,
+        data, paths, model, trial, *examples.prepared(preparation), answers, scores, tested_on, said
     )
 
 
-def _with_targets(data: Dataset, preparation: Preparation) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that have all their values and targets, and those targets."""
+@dataclass(frozen=True)
+class _Examples:
+    """Some rows of a data set, with their targets."""
+
+    data: Dataset
+    rows: np.ndarray
+    Y: np.ndarray
+
+    def take(self, places: np.ndarray) -> "_Examples":
+        return _Examples(self.data, self.rows[places], self.Y[places])
+
+    def prepared(self, preparation: Preparation) -> tuple[np.ndarray, np.ndarray]:
+        return preparation.transform(self.data.X[self.rows]), self.Y
+
+
+def _try_out(
+    trial: PolynomialRegression,
+    examples: _Examples,
+    other: _Examples | None,
+    missing: str,
+    seed: int,
+) -> tuple[list[Score], str]:
+    """Fit `trial`, if possible without some rows. Returns its scores on those, and their name."""
+
+    def fit(train: _Examples, validation: _Examples | None) -> Preparation:
+        preparation = Preparation.fit(train.data, scale=False, missing=missing, rows=train.rows)
+        trial.fit(
+            *train.prepared(preparation), validation.prepared(preparation) if validation else None
+        )
+        return preparation
+
+    def scores(test: _Examples, preparation: Preparation) -> list[Score]:
+        X, Y = test.prepared(preparation)
+        found = zip(examples.data.targets.columns, Y.T, trial.predict(X).T, strict=True)
+        return [
+            Score(name, float(np.sqrt(np.mean((y - given) ** 2))), r_squared(y, given))
+            for name, y, given in found
+        ]
+
+    count = len(examples.rows)
+    if other and "auto" not in (trial.degree, trial.alpha):
+        return scores(
+            other, fit(examples, None)
+        ), f"the {counted(len(other.rows), 'row')} of {other.data.name}"
+    if count >= FEWEST_TO_HOLD_OUT:
+        out, kept = np.split(
+            np.random.default_rng(seed).permutation(count), [round(HELD_OUT * count)]
+        )
+        # Without the held-out rows, there may be too few distinct values for the degree.
+        with contextlib.suppress(InputError):
+            return scores(examples.take(out), fit(examples.take(np.sort(kept)), other)), counted(
+                len(out), "held-out row"
+            )
+    fit(examples, other)
+    return [], ""
+
+
+def _with_targets(data: Dataset, preparation: Preparation) -> _Examples:
+    """The rows that have all their values and targets."""
     if not data.targets.width:
         raise InputError(f"Name the column of {data.name} to predict with --target.")
     for column in data.targets:
@@ -301,4 +270,4 @@ def _with_targets(data: Dataset, preparation: Preparation) -> tuple[np.ndarray, 
         raise InputError(
             f"No row of {data.name} has both its target and all its values. Add --missing mean."
         )
-    return rows, Y[rows]
+    return _Examples(data, rows, Y[rows])
