@@ -87,6 +87,8 @@ def test_gzip_other_encodings_and_standard_input(write, monkeypatch):
         (",0,1\n0,5,7\n1,9,3\n2,4,4\n", ["0", "1"], 3),
         ("land,2019,2020\nA,1.5,2\nB,3,4\n", ["2019", "2020"], 2),
         ('"x" "y"\n"1" 5.5 2\n"2" 3.5 1\n"3" 7 7\n', ["x", "y"], 3),
+        ("2020,2019,land\n-,-,-\n1.5,2,A\n3,4,B\n", ["2020", "2019"], 2),
+        ("1900,2100\n1500,2600\n3000,1700\n", ["column1", "column2"], 3),
         ("x,x\n1,2\n3,1\n", ["x", "x_2"], 2),
         ("x,y\n-,-\n1,2\n3,1\n", ["x", "y"], 2),
     ],
@@ -105,6 +107,7 @@ def test_the_header_is_told_from_the_data(write, text, names, rows):
         ("weight\n12,5\n13,25\n11,0\n", "--decimal", {"decimal": ","}, [12.5]),
         ("size,size\nx,y\n1,2\n3,4\n", "--header", {"header": 2}, [1, 2]),
         ("0,1,2,3\n4,1,7,2\n9,9,1,0\n", "--header", {"header": "no"}, [0, 1, 2, 3]),
+        ("land,2019\nA,1.5\nB,2\n", "--header", {"header": "yes"}, [1.5]),
         ("x,5,2\n1,2,3\n4,5,1\n", "--header", {"header": "yes"}, [1, 2, 3]),
     ],
 )

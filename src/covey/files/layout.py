@@ -75,6 +75,8 @@ def find_layout(name: str, lines: Sequence[Line], header: str | int | bool | Non
         if top < 0:
             raise InputError(f'--header is "{header}", and {name} has no such line. {_SAY_WHICH}')
         start = top + 1
+    if top is not None and start < len(lines):
+        start += all(re.fullmatch(" *-* *", cell) for cell in lines[start].cells)  # A rule.
     if start >= len(lines):
         raise InputError(
             f"{name} has column names and no rows. If those are data, say --header no."
@@ -158,8 +160,7 @@ class _Grid:
                 f"this has words where numbers belong, but so has line {above}, and either could be"
                 " the column names",
             )
-        rule = all(re.fullmatch(" *-* *", cell) for cell in self.lines[top + 1].cells)
-        return top, top + 1 + rule
+        return top, top + 1
 
     def _is_full(self, i: int) -> bool:
         return len(self.lines[i].cells) >= self.width - 1 and 2 * self.filled[i] > self.usual
@@ -185,26 +186,33 @@ class _Grid:
         )
 
     def _numbered_names(self, i: int) -> bool:
-        """Whether a row of numbers is a header: years, 0 1 2 3, or a long rising scale."""
-        names, below = (
-            self._numbers(i),
-            [self._numbers(j) for j in range(i + 1, min(i + 11, len(self.lines)))],
-        )
-        if len(names) < 2 or not below or not _rising(names):
-            return False
+        """Whether a row of numbers is a header: years, 0 1 2 3, or a long, ordered scale."""
+        names, cells = self._numbers(i), self.lines[i].cells
+        below = [self._numbers(j) for j in range(i + 1, min(i + 11, len(self.lines)))]
         values = [value for row in below for value in row]
-        if all(_is_year(value) for value in names):
-            return 2 * sum(map(_is_year, values)) < len(values)
-        if any(len(row) == len(names) and _rising(row) for row in below) and len(names) >= 8:
-            return all(b - a == 1 for a, b in pairwise(names)) and any(v % 1 for v in values)
-        if names == list(range(len(names))) and all(
-            c.strip().isdigit() or not is_number(c) for c in self.lines[i].cells
-        ):
-            if len(names) >= 8 or any(value % 1 for value in values) or not self.lines[i].cells[0]:
+        if not names or not values:
+            return False
+        whole = all(cell.strip().isdigit() or not is_number(cell) for cell in cells)
+        fractions = any(value % 1 for value in values)
+        if whole and all(map(_is_year, names)) and len(set(names)) == len(names):
+            unlike = not any(1000 < value < 4000 for value in values)
+            if len(names) == 1 and unlike and len(cells) > 1:
+                self._refuse(i, "this could be column names with a year among them, or data")
+            evenly = len(names) > 2 and len({b - a for a, b in pairwise(sorted(names))}) == 1
+            if len(names) > 1 and (
+                unlike or (evenly and 2 * sum(map(_is_year, values)) < len(values))
+            ):
                 return True
-            if len(names) > 3:
+        if len(names) >= 8 and _ordered(names):
+            counts = whole and all(b - a == 1 for a, b in pairwise(names))
+            return (counts and fractions) or not any(
+                len(row) == len(names) and _ordered(row) for row in below
+            )
+        if whole and len(names) > 1 and names == list(range(len(names))):
+            if len(names) > 3 and not fractions and cells[0]:
                 self._refuse(i, "this could be numbered column names, or data")
-        return len(names) >= 8
+            return fractions or not cells[0]
+        return False
 
     def _numbers(self, i: int) -> list[float]:
         cells = [
@@ -225,17 +233,13 @@ class _Grid:
         for i in range(first):
             if all(is_number(cell) or is_missing(cell) for cell in self.lines[i].cells):
                 return i
-        if first and not self._gap_between(first - 1, first):
-            names = self.lines[first - 1].cells
-            if (
-                len(names) > 1
-                and len(names) != self.width
-                and not names[0].startswith("#")
-                and len(names) > 2
-            ):
-                self._refuse(
-                    first - 1, f"there are {len(names)} cells, but the rows below have {self.width}"
-                )
+        above = (
+            self.lines[first - 1].cells if first and not self._gap_between(first - 1, first) else []
+        )
+        if 2 < len(above) != self.width and not above[0].startswith("#"):
+            self._refuse(
+                first - 1, f"there are {len(above)} cells, but the rows below have {self.width}"
+            )
         return first
 
     def _refuse(self, i: int, problem: str) -> None:
@@ -246,8 +250,8 @@ class _Grid:
         )
 
 
-def _rising(values: list[float]) -> bool:
-    return all(a < b for a, b in pairwise(values))
+def _ordered(values: list[float]) -> bool:
+    return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
 
 
 def _is_year(value: float) -> bool:
