@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.engine.rows import DOT, MANHATTAN, SQUARED
+from covey.engine.threads import map_ranges
 from covey.validation import one_of
 
 
@@ -20,7 +21,13 @@ class Metric:
         """Turn the engine's sums into distances, in place."""
         if self.summed != SQUARED:
             return sums
-        return np.divide(sums, 2, out=sums) if self.unit else np.sqrt(sums, out=sums)
+
+        def task(start: int, stop: int) -> np.ndarray:
+            part = sums[start:stop]
+            return np.divide(part, 2, out=part) if self.unit else np.sqrt(part, out=part)
+
+        map_ranges(task, len(sums), sums.size / max(1, len(sums)))
+        return sums
 
     def largest_sum(self, distance: float) -> float:
         """A sum that no pair within `distance` exceeds."""

@@ -52,7 +52,7 @@ def test_nearly_equal_columns_keep_their_small_variance(closeness):
     st.sampled_from([1, 0.9, 0.5]),
     st.sampled_from(["plain", "offset", "sparse", "copies"]),
 )
-def test_wide_float32_rows_are_right_to_1e_4(seed, fading, kind):
+def test_large_float32_rows_are_right_to_1e_4(seed, fading, kind):
     rng = np.random.default_rng(seed)
     X = (
         rng.normal(size=(700, 130))
@@ -65,7 +65,10 @@ def test_wide_float32_rows_are_right_to_1e_4(seed, fading, kind):
         "sparse": 0.1 * (2 * X.std() < X),
         "copies": X[:, np.arange(130) % 40],
     }[kind].astype(np.float32)
-    expected = np.linalg.svd(X - X.mean(axis=0, dtype=np.float64), compute_uv=False) ** 2 / 699
+    X = X.T if seed % 2 else X
+    expected = np.linalg.svd(X - X.mean(axis=0, dtype=np.float64), compute_uv=False) ** 2 / (
+        len(X) - 1
+    )
     count = int(rng.integers(1, 1 + min(30, np.sum(expected > 1e-12 * expected[0]))))
     np.testing.assert_allclose(PCA(count).fit(X).explained_variance_, expected[:count], 1e-4)
 

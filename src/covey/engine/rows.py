@@ -5,13 +5,24 @@ carries the reciprocal of its length, and is scaled as it is read. A row of zero
 0, and counts as a unit vector at right angles to all others.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.engine.compiler import inline, kernel
 from covey.engine.threads import map_ranges
-from covey.engine.vectors import LANES, absolute, convert, load, load_first, prefetch, splat, total
+from covey.engine.vectors import (
+    LANES,
+    absolute,
+    convert,
+    load,
+    load_first,
+    prefetch,
+    splat,
+    store_first,
+    total,
+)
 
 # What is summed over columns: (x - y)², |x - y|, or -xy.
 SQUARED, MANHATTAN, DOT = range(3)
@@ -44,6 +55,7 @@ class Rows(NamedTuple):
 
 
 _UNSCALED = np.empty(0)
+_CACHED_VALUES = 3600
 _KNOWN = frozenset(KERNEL_TYPES)
 
 
@@ -81,9 +93,11 @@ def paired_distances(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
 def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
     """The sum for `metric` from each row to each point."""
     out = np.empty((len(rows.values), len(points.values)))
-    map_ranges(
-        lambda a, b: _all(metric, rows, points, out, a, b), len(out), rows.cost * out.shape[1] / 2
-    )
+    if points.values.shape[1] < LANES and not rows.unit and out.shape[1] >= LANES // 2:
+        task = partial(_all_narrow, metric, rows, np.array(points.values.T, np.float64, order="C"))
+    else:
+        task = partial(_all, metric, rows, points)
+    map_ranges(partial(task, out), len(out), rows.cost * out.shape[1] / 3)
     return out
 
 
@@ -124,15 +138,19 @@ def distance(metric: int, rows: Rows, i: int, points: Rows, j: int) -> Any:
         for column in range(0, whole, LANES):
             x = convert(load(rows.values, (i, column)), np.float64)
             y = convert(load(points.values, (j, column)), np.float64)
-            gap = x * scale - y * other if rows.factors.size else x - y
-            if metric == SQUARED:
-                sums = sums + gap * gap
-            else:
-                sums = sums + absolute(gap) if metric == MANHATTAN else sums - x * y
+            x, y = (x * scale, y * other) if rows.factors.size else (x, y)
+            sums = _plus_terms(metric, sums, x, y)
         result = total(sums)
     for column in range(whole, width):
         result += term(metric, rows.values[i, column] * scale, points.values[j, column] * other)
     return result
+
+
+@inline
+def _plus_terms(metric: int, sums: Any, x: Any, y: Any) -> Any:
+    if metric == SQUARED:
+        return sums + (x - y) * (x - y)
+    return sums + absolute(x - y) if metric == MANHATTAN else sums - x * y
 
 
 @inline
@@ -156,8 +174,24 @@ def _paired(
 
 @kernel
 def _all(metric: int, rows: Rows, points: Rows, out: np.ndarray, start: int, stop: int) -> None:
-    count = out.shape[1]
-    for first in range(0, count, LANES):
-        for i in range(start, stop):
-            for j in range(first, min(first + LANES, count)):
-                out[i, j] = distance(metric, rows, i, points, j)
+    """A few points stay in the first-level cache, while some rows pass by from the second."""
+    count, few = out.shape[1], max(1, _CACHED_VALUES // points.values.shape[1])
+    for top in range(start, stop, 16 * few):
+        for first in range(0, count, few):
+            for i in range(top, min(top + 16 * few, stop)):
+                for j in range(first, min(first + few, count)):
+                    out[i, j] = distance(metric, rows, i, points, j)
+
+
+@kernel
+def _all_narrow(
+    metric: int, rows: Rows, columns: np.ndarray, out: np.ndarray, start: int, stop: int
+) -> None:
+    """For under 16 columns, where `distance` sums in plain order: 16 points at a time."""
+    for i in range(start, stop):
+        for first in range(0, out.shape[1], LANES):
+            left, sums = out.shape[1] - first, splat(0.0)
+            for column in range(len(columns)):
+                x = splat(np.float64(rows.values[i, column]))
+                sums = _plus_terms(metric, sums, x, load_first(columns, (column, first), left))
+            store_first(out, (i, first), sums, left)

@@ -13,7 +13,7 @@ from covey.engine.compiler import inline
 
 _ALPHA = 3**0.5 / 2
 # The eye's sense of red, green, blue and alpha, which dithered pictures go by.
-PERCEIVED = np.array([0.8, 1.0, 0.55, 1.0], np.float32)
+PERCEIVED = np.array([0.8, 1.0, 0.55, 0.6], np.float32)
 EVEN = np.ones(4, np.float32)
 
 

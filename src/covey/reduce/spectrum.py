@@ -4,7 +4,7 @@ An eigensolver's error is about 1e-16 of the largest eigenvalue, so the quick ro
 if the smallest one wanted is not far below that. They are tried in order of cost:
 
 1. The eigenvectors of the cross-products, or of the rows' own products if there are fewer rows
-   than columns. For wide float32 rows the cross-products are first tried in float32.
+   than columns. For large float32 input they are first tried in float32.
 2. The eigenvectors of the correlations, which the columns' scales do not trouble.
 3. The singular vectors of the triangular factor, with its columns scaled to one length.
 
@@ -23,7 +23,9 @@ from covey.engine.moments import Moments
 # A number of axes, or the share of the variance that they must exceed.
 Wanted = int | float
 
-_SINGLE_WIDTH = 128
+_SINGLE_SIZE = 128
+# Against the largest, an eigenvalue this small has four digits in float32.
+_TRUSTED_SINGLE = 2e-3
 _GRAM_COLUMNS = 1024
 
 
@@ -37,12 +39,15 @@ class Spectrum:
 
 
 def principal_axes(data: Blocks, wanted: Wanted) -> tuple[Moments, Spectrum]:
+    size = min(data.count, data.width)
+    single = data.rows.values.dtype == np.float32 and 1e-12 < data.extent.largest < 1e12
+    single = single and size >= _SINGLE_SIZE and wanted <= size / 2
     if data.count < data.width:
         about = data.moments()
-        found = _by_gram(data, about, wanted)
+        found = _by_gram(data, about, wanted, single=True) if single and wanted >= 1 else None
+        found = found or _by_gram(data, about, wanted)
     else:
-        few = data.width >= _SINGLE_WIDTH and wanted <= data.width / 2
-        if few and data.rows.values.dtype == np.float32 and 1e-12 < data.extent.largest < 1e12:
+        if single:
             about = data.moments(cross=True, single=True)
             found = _by_covariance(about.squares, wanted)
             if found and _single_is_enough(found, about):
@@ -61,7 +66,9 @@ def from_factor(factor: np.ndarray, wanted: Wanted) -> Spectrum:
     return _of_full_rank(Axes.of_factor(factor).factor(), wanted)
 
 
-def _leading(matrix: np.ndarray, wanted: Wanted) -> tuple[np.ndarray, np.ndarray] | None:
+def _leading(
+    matrix: np.ndarray, wanted: Wanted, trusted: float = TRUSTED
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The wanted eigenvalues, falling, and their vectors as rows, if all can be trusted."""
     size = len(matrix)
     if isinstance(wanted, int) and size > 300 and wanted < size / 4:
@@ -74,7 +81,7 @@ def _leading(matrix: np.ndarray, wanted: Wanted) -> tuple[np.ndarray, np.ndarray
         values, vectors = np.linalg.eigh(matrix)
     count = count_for(wanted, values[::-1], np.trace(matrix))
     values, vectors = values[::-1][:count], vectors.T[::-1][:count]
-    return (values, vectors) if values[-1] > TRUSTED * values[0] else None
+    return (values, vectors) if values[-1] > trusted * values[0] else None
 
 
 def count_for(wanted: Wanted, squares: np.ndarray, total: float) -> int:
@@ -105,20 +112,31 @@ def _single_is_enough(found: Spectrum, about: Moments) -> bool:
     return bool((error < 1e-4 * found.squares).all() and found.squares[-1] > 1e-30 * about.count)
 
 
-def _by_gram(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | None:
-    values = data.rows.values
+def _by_gram(data: Blocks, about: Moments, wanted: Wanted, single: bool = False) -> Spectrum | None:
+    values, dtype = data.rows.values, np.float32 if single else np.float64
     parts = [slice(start, start + _GRAM_COLUMNS) for start in range(0, data.width, _GRAM_COLUMNS)]
-    gram = np.zeros((data.count, data.count))
+    gram: np.ndarray = np.zeros((data.count, data.count), dtype)
     for part in parts:
-        centred = about.centre(values, part)
+        centred: np.ndarray = about.centre(values, part).astype(dtype, copy=False)
         gram += centred @ centred.T
     # Centring leaves n rows in n - 1 dimensions.
-    found = _leading(gram, min(wanted, data.count - 1))
+    found = _leading(gram, min(wanted, data.count - 1), _TRUSTED_SINGLE if single else TRUSTED)
     if not found:
         return None
-    weights = found[1] / np.sqrt(found[0])[:, None]
-    axes = np.concatenate([weights @ about.centre(values, part) for part in parts], axis=1)
-    return _padded(found[0], axes, np.trace(gram), max(len(axes), int(wanted)))
+    along = np.concatenate(
+        [found[1].astype(np.float64) @ about.centre(values, part) for part in parts], axis=1
+    )
+    squares = found[0]
+    if single:
+        # The rows themselves, in float64, settle the axes within the space that was found.
+        squares, turns = np.linalg.eigh(along @ along.T)
+        squares, along = squares[::-1], turns.T[::-1].copy() @ along
+    return _padded(
+        squares,
+        along / np.sqrt(squares)[:, None],
+        about.squares.sum(),
+        max(len(along), int(wanted)),
+    )
 
 
 def _by_correlation(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | None:
