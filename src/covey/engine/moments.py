@@ -16,7 +16,7 @@ from covey.engine import vectors as v
 from covey.engine.compiler import kernel
 from covey.engine.products import centred_products
 from covey.engine.rows import Rows, read
-from covey.engine.threads import map_ranges, thread_count
+from covey.engine.threads import map_items, thread_count
 from covey.engine.vectors import LANES
 
 _HELD_BYTES = 2**25
@@ -81,13 +81,8 @@ def moments(
     cost = min(size, count) * rows.cost * (1 + cross * width / 32)
     for first in range(0, len(starts), held):
         ranges = [rows.take(slice(start, start + size)) for start in starts[first : first + held]]
-
-        def task(start: int, stop: int, ranges: list[Rows] = ranges) -> list[Moments]:
-            return [_of_range(some, cross, single) for some in ranges[start:stop]]
-
-        for parts in map_ranges(task, len(ranges), cost):
-            for part in parts:
-                before = before.merge(part) if before else part
+        for part in map_items(lambda some: _of_range(some, cross, single), ranges, cost):
+            before = before.merge(part) if before else part
     assert before is not None
     return before
 

@@ -6,7 +6,7 @@ from covey.engine import tile
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
 from covey.engine.rows import Rows, read
-from covey.engine.threads import map_ranges
+from covey.engine.threads import map_items, map_ranges
 from covey.engine.tile import HEIGHT
 from covey.engine.vectors import LANES
 
@@ -145,16 +145,14 @@ def correlate(rows: Rows, centre: np.ndarray, others: np.ndarray) -> np.ndarray:
     width = len(centre)
     origin, size = np.pad(centre, (0, -width % LANES)), max(4096, len(others) // 64)
 
-    def task(start: int, stop: int) -> list[np.ndarray]:
-        parts = [np.zeros((others.shape[1], len(origin))) for _ in range(start, stop)]
-        for first, sums in zip(range(start * size, stop * size, size), parts, strict=True):
-            _correlate(
-                rows.take(slice(first, first + size)), origin, others[first : first + size], sums
-            )
-        return parts
+    def of_range(first: int) -> np.ndarray:
+        sums, span = np.zeros((others.shape[1], len(origin))), slice(first, first + size)
+        _correlate(rows.take(span), origin, others[span], sums)
+        return sums
 
-    parts = map_ranges(task, -(-len(others) // size), size * rows.cost)
-    return np.sum([sums for part in parts for sums in part], axis=0)[:, :width].T
+    return np.sum(map_items(of_range, range(0, len(others), size), size * rows.cost), axis=0)[
+        :, :width
+    ].T
 
 
 @kernel

@@ -8,13 +8,14 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from covey.errors import InputError
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 # In nanoseconds of one core. Waking a worker takes about a third of the first.
 WORTH_SHARING = 120_000
@@ -73,6 +74,12 @@ def map_ranges(
             if not helper.cancel():
                 helper.result()
     return [results[piece] for piece in range(pieces)]
+
+
+def map_items(task: Callable[[Item], T], items: Sequence[Item], cost: float) -> list[T]:
+    """`task(item)` for each item, in order, on the pool."""
+    parts = map_ranges(lambda start, stop: list(map(task, items[start:stop])), len(items), cost)
+    return [result for part in parts for result in part]
 
 
 def _cores() -> int:

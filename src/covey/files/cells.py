@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from itertools import chain
 
 import polars as pl
 
-from covey.engine.threads import map_ranges
+from covey.engine.threads import map_items
 from covey.errors import InputError
 from covey.files.spelling import CODE, FORMULA, MISSING, NEGATIVE, NUMBER, UNIT, is_number, quoted
 from covey.files.table import Table
@@ -58,13 +57,8 @@ def type_columns(table: Table, decimal: str | None) -> Typed:
     if decimal not in (None, ".", ","):
         raise InputError(f'--decimal is "{decimal}". Give "." or ",".')
     given = _without_total(table).get_columns()
-    parts = map_ranges(
-        lambda a, b: [_first_look(c, decimal) for c in given[a:b]],
-        len(given),
-        5 * table.frame.height,
-        per_thread=8,
-    )
-    looks = list(zip(given, chain.from_iterable(parts), strict=True))
+    found = map_items(lambda column: _first_look(column, decimal), given, 5 * table.frame.height)
+    looks = list(zip(given, found, strict=True))
     columns = {column.name: column if isinstance(look, _Cells) else look for column, look in looks}
     undecided = {column.name: look for column, look in looks if isinstance(look, _Cells)}
 

@@ -10,7 +10,7 @@ import polars as pl
 from PIL import Image, ImageOps
 
 from covey import limits
-from covey.engine.threads import map_ranges
+from covey.engine.threads import map_items
 from covey.errors import InputError
 from covey.files.pictures import SUFFIXES, files_under, is_hidden, open_picture, picture_errors
 from covey.files.source import readable
@@ -51,20 +51,17 @@ def read_pictures(
     total = 3 * len(files) * int(np.prod((target or first.shape)[:2]))
     limits.refuse_above(total, limits.MOST_UNPACKED_BYTES, name, "bytes of pixels", "Lower --size.")
 
-    def load_range(start: int, stop: int) -> list[np.ndarray]:
-        pictures = []
-        for file in files[start:stop]:
-            pictures.append(load(file, target))
-            if not target and pictures[-1].shape[:2] != first.shape[:2]:
-                raise _Unequal
-        return pictures
+    def load_equal(file: str) -> np.ndarray:
+        picture = load(file, target)
+        if not target and picture.shape[:2] != first.shape[:2]:
+            raise _Unequal
+        return picture
 
     try:
-        parts = map_ranges(load_range, len(files), 2e6 if target else 1e5)
+        pictures = map_items(load_equal, files, 2e6 if target else 1e5)
     except _Unequal:
         target = SMALL
-        parts = map_ranges(load_range, len(files), 2e6)
-    pictures = [picture for part in parts for picture in part]
+        pictures = map_items(load_equal, files, 2e6)
     if any(picture.ndim == 3 for picture in pictures):
         pictures = [p if p.ndim == 3 else np.dstack([p] * 3) for p in pictures]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.engine.threads import map_ranges
+from covey.engine.threads import map_items
 from covey.errors import InputError
 from covey.files.pictures import SUFFIXES, files_under, is_hidden, open_picture, picture_errors
 from covey.files.results import write_file
@@ -127,8 +127,7 @@ def run_compress(
         progress("Compressing", len(outcomes), len(plan))
         return outcome
 
-    parts = map_ranges(lambda a, b: [one(*pair) for pair in plan[a:b]], len(plan), 1e8)
-    return Compression([outcome for part in parts for outcome in part])
+    return Compression(map_items(lambda pair: one(*pair), plan, 1e8))
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -18,6 +18,7 @@ from covey.engine.compiler import kernel
 from covey.engine.doubled import add, multiply, two_sum
 from covey.engine.factors import Axes
 from covey.engine.products import correlate
+from covey.engine.threads import map_items
 from covey.regress.problem import Fit, Problem
 
 # Up to this many products, refining is too cheap to skip. Above, it is skipped if the plain
@@ -109,17 +110,7 @@ def _refined(
     theta, before = np.zeros((2, targets, width + 1)), np.inf
     theta[0, :, width] = centre[width:]
     for _ in range(_MOST_STEPS):
-        sums, squares = np.zeros_like(theta), np.zeros(targets)
-        for span in problem.spans():
-            _residual_products(
-                *problem.columns(span),
-                problem.Y[span],
-                problem.weights[span],
-                centre,
-                theta,
-                sums,
-                squares,
-            )
+        sums, squares = _residual_sums(problem, centre, theta)
         gradient = (sums[0, :, :width] - penalties * theta[0, :, :width]) + (
             sums[1, :, :width] - penalties * theta[1, :, :width]
         )
@@ -131,13 +122,34 @@ def _refined(
             np.abs(step[:, :width] * gradient).sum()
             + problem.mass * np.square(step[:, width]).sum()
         )
-        if size <= 1e-44 * squares.sum() or size > before / 4:
+        # Steps shrink by a steady factor, so the next one's size is known.
+        coming = size * (size / before if before < np.inf else 1)
+        if coming <= 1e-44 * squares.sum() or not size or size > before / 4:
             break
         before = size
     exact = (_exact(theta[0]) + _exact(theta[1])).T
     return np.vstack(
         [exact[width] - _exact(centre[:width]) @ exact[:width], exact[:width]]
     ), squares
+
+
+def _residual_sums(
+    problem: Problem, centre: np.ndarray, theta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    def of_span(span: slice) -> tuple[np.ndarray, np.ndarray]:
+        found = np.zeros_like(theta), np.zeros(problem.Y.shape[1])
+        _residual_products(
+            *problem.columns(span), problem.Y[span], problem.weights[span], centre, theta, *found
+        )
+        return found
+
+    sums, squares = np.zeros_like(theta), np.zeros(problem.Y.shape[1])
+    cost = 5 * problem.Y.size * problem.width / len(spans := list(problem.spans()))
+    for part, its_squares in map_items(of_span, spans, cost):
+        for half in part:
+            _advance(sums.reshape(2, -1), half.ravel())
+        squares += its_squares
+    return sums, squares
 
 
 @kernel

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from covey import limits
 from covey.engine.blocks import UNWEIGHTED
 from covey.engine.factors import spans, triangular
+from covey.engine.threads import map_items
 from covey.errors import InputError
 from covey.regress import search
 from covey.regress.features import checked_exponents
@@ -149,7 +150,11 @@ class PolynomialRegression(LeastSquares):
         count = min(search.FOLDS, len(held_X))
         fold_of = rng.permutation(len(held_X)) % count
         parts = [np.flatnonzero(fold_of == fold) for fold in range(count)]
-        held = [search.factor_of(basis, held_X[part], held_Y[part] - offset) for part in parts]
+        held = map_items(
+            lambda part: search.factor_of(basis, held_X[part], held_Y[part] - offset),
+            parts,
+            len(parts[0]) * len(powers) * 5,
+        )
         if validation is None:
             whole, trained_on = triangular(held), len(rows) - len(parts[0])
             trained = [triangular(held[:fold] + held[fold + 1 :]) for fold in range(count)]
