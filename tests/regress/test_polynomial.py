@@ -38,6 +38,17 @@ def test_cross_terms_come_out_in_raw_powers_and_a_two_valued_input_has_no_square
     np.testing.assert_allclose([model.intercept_, *model.coef_], [7, 0, 0, 2, -3], atol=1e-12)
 
 
+def test_many_rows_get_numpys_curve_without_refining():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1900, 2000, 100_000)
+    y = 1e6 + np.sin(x / 30) + rng.normal(size=len(x))
+    np.testing.assert_allclose(
+        PolynomialRegression(3).fit(x, y).predict(x),
+        np.polynomial.Polynomial.fit(x, y, 3)(x),
+        1e-13,
+    )
+
+
 def test_auto_alpha_tames_a_degree_that_is_too_high():
     rng = np.random.default_rng(1)
     x, grid = rng.uniform(-1, 1, 20), np.linspace(-1, 1, 99)

@@ -10,6 +10,7 @@ stops changing. A large problem that is well conditioned needs no such repeats.
 """
 
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from covey.engine.doubled import add, multiply, two_sum
 from covey.engine.factors import Axes
 from covey.engine.products import correlate
 from covey.engine.threads import map_items
-from covey.regress.problem import Fit, Problem
+from covey.regress.problem import Fit, Problem, plain_mean
 
 # Up to this many products, refining is too cheap to skip. Above, it is skipped if the plain
 # answer has about 11 digits: if the condition number, and the signal against the noise, allow.
@@ -33,30 +34,17 @@ _exact = np.vectorize(Fraction, otypes=[object])
 
 def solve(problem: Problem, penalties: np.ndarray, data: Blocks | None = None) -> Fit:
     """`data` holds the columns, if they are a matrix whose cross-products may be used."""
-    width, axes, skip = problem.width, None, int(problem.intercept)
+    width, skip = problem.width, int(problem.intercept)
     large = problem.Y.size * width > ALWAYS_REFINED
-    if data and large and problem.intercept and not problem.weights.size and data.count > width:
-        about = data.moments(cross=True)
-        axes, centre = (
-            data.correlation_axes(about),
-            np.r_[about.mean, problem.Y[0] + (problem.Y - problem.Y[0]).mean(axis=0)],
-        )
-    if axes is None:
-        axes, centre, data = (
-            Axes.of_factor(problem.factor()[skip:, skip : skip + width]),
-            problem.centre,
-            None,
-        )
-    inverse = _Inverse(axes, penalties)
-    rank, coefficients = len(axes.sizes), None
-    if data and inverse.condition < WELL_CONDITIONED:
-        targets = problem.Y - centre[width:]
-        products = correlate(data.rows, centre[:width], targets)
-        slopes, whole = inverse.times(products), np.einsum("it,it->t", targets, targets)
-        squares = whole - (slopes * (products + penalties[:, None] * slopes)).sum(axis=0)
-        if (squares >= _LEAST_NOISE * whole).all():
-            coefficients = np.vstack([centre[width:] - centre[:width] @ slopes, slopes])
-    if coefficients is None:
+    plain = problem.intercept and not problem.weights.size and len(problem.Y) > width
+    reduced = _by_products(problem, data) if data and large and plain else None
+    centre, axes, products, whole = reduced or _by_factor(problem)
+    inverse, rank = _Inverse(axes, penalties), len(axes.sizes)
+    slopes = inverse.times(products)
+    squares = whole - (slopes * (products + penalties[:, None] * slopes)).sum(axis=0)
+    if large and inverse.condition < WELL_CONDITIONED and (squares >= _LEAST_NOISE * whole).all():
+        coefficients = np.vstack([centre[width:] - centre[:width] @ slopes, slopes])
+    else:
         coefficients, squares = _refined(problem, centre, inverse, penalties)
 
     count = np.count_nonzero(problem.weights) if problem.weights.size else len(problem.Y)
@@ -65,6 +53,34 @@ def solve(problem: Problem, penalties: np.ndarray, data: Blocks | None = None) -
     root = np.vstack([np.r_[skip / np.sqrt(problem.mass), -centre[:width] @ root[:, 1:]], root])
     variances = squares / freedom if freedom > 0 else np.full_like(squares, np.nan)
     return Fit(coefficients, root, variances, rank, inverse.dependent)
+
+
+class _Reduced(NamedTuple):
+    """About `centre`: a factor of the columns A, then AᵀY, and each target's sum of squares."""
+
+    centre: np.ndarray
+    axes: Axes
+    products: np.ndarray
+    whole: np.ndarray
+
+
+def _by_products(problem: Problem, data: Blocks) -> _Reduced | None:
+    about = data.moments(cross=True)
+    if not (axes := data.correlation_axes(about)):
+        return None
+    targets = problem.Y - (mean := plain_mean(problem.Y))
+    products = correlate(data.rows, about.mean, targets)
+    return _Reduced(
+        np.r_[about.mean, mean], axes, products, np.einsum("it,it->t", targets, targets)
+    )
+
+
+def _by_factor(problem: Problem) -> _Reduced:
+    skip = int(problem.intercept)
+    columns, targets = np.split(problem.factor()[skip:, skip:], [problem.width], axis=1)
+    return _Reduced(
+        problem.centre, Axes.of_factor(columns), columns.T @ targets, np.square(targets).sum(axis=0)
+    )
 
 
 class _Inverse:

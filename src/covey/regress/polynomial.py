@@ -14,7 +14,7 @@ from covey.errors import InputError
 from covey.regress import search
 from covey.regress.features import checked_exponents
 from covey.regress.linear import LeastSquares, warn_of_dependence
-from covey.regress.problem import Problem
+from covey.regress.problem import Problem, plain_mean
 from covey.regress.terms import Basis, exponents, term_names
 from covey.targets import as_values
 from covey.validation import as_blocks, as_seed, finite_number, whole_number
@@ -77,7 +77,7 @@ class PolynomialRegression(LeastSquares):
         if "auto" in (self.degree, self.alpha):
             whole = self._search(powers, rows, Y, validation)
         else:
-            whole = search.factor_of(self._basis(powers), rows, Y)
+            whole = search.factor_of(self._basis(powers), rows, Y - plain_mean(Y))
             self.degree_, self.alpha_ = int(self.degree), finite_number(self.alpha, "alpha")
         self._fit_terms(
             powers[powers.sum(axis=1) <= self.degree_], rows, Y, whole, targets.ndim == 1
@@ -138,7 +138,7 @@ class PolynomialRegression(LeastSquares):
         """Set the degree, the penalty and their curves. Returns the factor of all the rows."""
         basis, rng = self._basis(powers), np.random.default_rng(as_seed(self.random_state))
         # Without their mean, targets with a large offset keep their digits.
-        offset, held_X, held_Y = Y.mean(axis=0), rows, Y
+        offset, held_X, held_Y = plain_mean(Y), rows, Y
         if validation is not None:
             held_X = self._like_training(_as_matrix(validation[0])).rows.values
             held_Y = as_values(validation[1], len(held_X)).reshape(len(held_X), -1)
@@ -196,7 +196,8 @@ class PolynomialRegression(LeastSquares):
             return high.take(terms[1:], axis=1), low.take(terms[1:], axis=1)
 
         penalties = self.alpha_ * search.term_variances(whole, len(rows))[terms[1:]]
-        fit = self._solve(Problem(columns, len(terms) - 1, Y, UNWEIGHTED, True), penalties)
+        known = np.hstack([whole[:, terms], whole[:, -Y.shape[1] :]])
+        fit = self._solve(Problem(columns, len(terms) - 1, Y, UNWEIGHTED, True, known), penalties)
         coefficients = np.zeros((len(powers), Y.shape[1]), fit.coefficients.dtype)
         root = np.zeros((len(powers), fit.root.shape[1]))
         coefficients[terms], root[terms] = fit.coefficients, fit.root

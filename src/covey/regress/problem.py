@@ -12,15 +12,24 @@ from covey.engine.factors import spans, triangular
 Columns = Callable[[slice], tuple[np.ndarray, np.ndarray]]
 
 
+def plain_mean(Y: np.ndarray) -> np.ndarray:
+    """Each column's mean, which is exact for a constant one."""
+    return Y[0] + (Y - Y[0]).mean(axis=0)
+
+
 @dataclass(frozen=True)
 class Problem:
-    """`Y` has a column for each target. `weights` is empty when all are 1."""
+    """`Y` has a column for each target. `weights` is empty when all are 1.
+
+    `known` spares two passes: a factor of the ones, the columns, and Y less its `plain_mean`.
+    """
 
     columns: Columns
     width: int
     Y: np.ndarray
     weights: np.ndarray
     intercept: bool
+    known: np.ndarray | None = None
 
     def spans(self) -> Iterator[slice]:
         return spans(len(self.Y), self.width + self.Y.shape[1])
@@ -34,6 +43,9 @@ class Problem:
         """The weighted mean of the columns and then the targets; or zeros, with no intercept."""
         if not self.intercept:
             return np.zeros(self.width + self.Y.shape[1])
+        if self.known is not None:
+            means = self.known[0, 1 : 1 + self.width] / self.known[0, 0]
+            return np.r_[means, plain_mean(self.Y)]
         row = int(self.weights.argmax()) if self.weights.size else 0
         first = self._joined(slice(row, row + 1))[0]
         return (
@@ -44,6 +56,8 @@ class Problem:
 
     def factor(self) -> np.ndarray:
         """The weighted triangular factor of any ones, and the centred columns and targets."""
+        if self.known is not None:
+            return np.vstack([self.known[:1] * np.eye(1, self.known.shape[1]), self.known[1:]])
 
         def block(span: slice) -> np.ndarray:
             centred, roots = self._joined(span) - self.centre, self._roots(span)[:, None]

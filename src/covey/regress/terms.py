@@ -53,13 +53,10 @@ class Basis:
 
     def __init__(self, powers: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> None:
         self.powers, self._frame = powers, np.array([centre, scale], np.float64)
-        self._places = {tuple(row): place for place, row in enumerate(powers.tolist())}
-        inputs = (powers > 0).argmax(axis=1)
-        earlier = [
-            tuple(p - (j == i) for j, p in enumerate(row))
-            for row, i in zip(powers.tolist(), inputs, strict=True)
-        ]
-        self._steps = np.array([[self._places.get(row, 0) for row in earlier], inputs])
+        self._places = {row.tobytes(): place for place, row in enumerate(powers)}
+        inputs, earlier = (powers > 0).argmax(axis=1), powers.copy()
+        earlier[np.arange(1, len(powers)), inputs[1:]] -= 1
+        self._steps = np.array([[self._places[row.tobytes()] for row in earlier], inputs])
 
     def values(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The terms in double-double: their float64 values, and what those miss."""
@@ -79,14 +76,18 @@ class Basis:
         exact = coefficients.dtype == object
         centres, scales = ([Fraction(value) for value in row] for row in self._frame)
         raw = coefficients * 0
-        for row, coefficient in zip(self.powers.tolist(), coefficients, strict=True):
-            for lower in product(*(range(power + 1) for power in row)):
+        for row, coefficient in zip(self.powers, coefficients, strict=True):
+            inputs, term = np.flatnonzero(row).tolist(), row.copy()
+            degrees = row[inputs].tolist()
+            for lower in product(*(range(n + 1) for n in degrees)):
                 factor = math.prod(
-                    math.comb(n, k) * s**n * (-c) ** (n - k)
-                    for n, k, c, s in zip(row, lower, centres, scales, strict=True)
-                    if n
+                    math.comb(n, k) * scales[j] ** n * (-centres[j]) ** (n - k)
+                    for j, n, k in zip(inputs, degrees, lower, strict=True)
                 )
-                raw[self._places[lower]] += coefficient * (factor if exact else float(factor))
+                term[inputs] = lower
+                raw[self._places[term.tobytes()]] += coefficient * (
+                    factor if exact else float(factor)
+                )
         return raw
 
 
