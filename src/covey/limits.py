@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/limits.md states them."""
+"""The sizes past which input is refused. docs/files.md states them."""
 
 from covey.errors import InputError
 
