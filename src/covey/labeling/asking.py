@@ -21,7 +21,7 @@ _WEIGHED, _CANDIDATES = 3000, 600
 
 
 def vectors_for(answers: int) -> int:
-    return answers + min(SPARE_VECTORS, max(0, answers - 1) // 3)
+    return answers + min(SPARE_VECTORS, answers // 10)
 
 
 def first_questions(vectors: np.ndarray, points: np.ndarray, count: int, seed: int) -> np.ndarray:

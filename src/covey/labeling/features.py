@@ -11,7 +11,7 @@ from covey.reduce.pca import PCA
 
 # Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
 COMPONENTS = 96
-WHITENING = 0.6
+WHITENING = 0.4
 COLOUR_WEIGHT = 0.5
 
 

@@ -19,7 +19,7 @@ from covey.targets import as_column, encode
 from covey.validation import as_blocks, as_numbers, as_seed, one_of, whole_number
 
 # Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
-NEIGHBOURS = 7
+NEIGHBOURS = 6
 # Set on the wines and the penguins: a table of few columns needs a smoother graph.
 NARROW_COLUMNS, NARROW_NEIGHBOURS = 30, 20
 FIRST_VECTORS, MOST_VECTORS = 24, 104
