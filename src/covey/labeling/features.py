@@ -10,6 +10,7 @@ from covey.labeling.gradients import ORIENTATIONS, cell_histograms
 from covey.reduce.pca import PCA
 
 # Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
+# A stored Labeler applies WHITENING and COLOUR_WEIGHT to new rows: changing one needs a migration.
 COMPONENTS = 96
 WHITENING = 0.4
 COLOUR_WEIGHT = 0.5
