@@ -8,6 +8,7 @@ from .cluster.steps import assign as assign
 from .cluster.steps import converged as converged
 from .cluster.steps import mean_squared_distance as mean_squared_distance
 from .cluster.steps import update as update
+from .engine.memory import memory_limit as memory_limit
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DependenceWarning as DependenceWarning
 from .errors import InputError as InputError
@@ -27,6 +28,7 @@ from .jobs.neighbors import run_neighbors as run_neighbors
 from .jobs.predict import run_predict as run_predict
 from .jobs.reduce import run_reduce as run_reduce
 from .jobs.regress import run_regress as run_regress
+from .jobs.workers import on_cluster as on_cluster
 from .labeling.labeler import Labeler as Labeler
 from .neighbors.pairwise import pairwise_distances as pairwise_distances
 from .neighbors.search import NearestNeighbors as NearestNeighbors

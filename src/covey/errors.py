@@ -5,6 +5,10 @@ class InputError(ValueError):
     """The data, a file or a setting cannot be used as it is."""
 
 
+class ResourceError(InputError):
+    """The disk or the cluster has failed the work. The data is not at fault."""
+
+
 class NotFittedError(InputError, AttributeError):
     """An estimator was used before `fit`."""
 

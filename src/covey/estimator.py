@@ -1,11 +1,14 @@
 """What every estimator shares: scikit-learn's conventions, without importing it."""
 
+import copy
+import functools
 import inspect
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from covey import dask_input
 from covey.engine.blocks import Blocks
 from covey.errors import InputError, NotFittedError
 from covey.validation import as_blocks, column_names
@@ -77,21 +80,44 @@ class Estimator:
         if not hasattr(self, "n_features_in_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _like_training(self, X: Any, *, unit: bool = False, weights: Any = None) -> Blocks:
-        """Check new rows against those given to `fit`. A frame's columns are matched by name."""
+    def _portable(self) -> Self:
+        """A copy to answer with in another process, which a later `fit` does not change."""
+        return copy.copy(self)
+
+    def _in_order(self, X: Any) -> Any:
+        """A frame's columns are matched by name to those given to `fit`."""
         self._check_fitted()
         names, wanted = column_names(X), list(getattr(self, "feature_names_in_", ()))
         if names and wanted and names != wanted:
             if missing := [name for name in wanted if name not in names]:
                 raise InputError(f"X lacks columns that fit was given: {missing}. Add them.")
-            X = X[wanted]
-        data = as_blocks(X, unit=unit, weights=weights)
+            return X[wanted]
+        return X
+
+    def _like_training(self, X: Any, *, unit: bool = False, **beside: Any) -> Blocks:
+        """Check new rows against those given to `fit`."""
+        data = as_blocks(self._in_order(X), unit=unit, **beside)
         if data.width != self.n_features_in_:
             raise InputError(
                 f"X has {data.width} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. Give it the columns that fit had."
             )
         return data
+
+
+Fitted = TypeVar("Fitted", bound=Estimator)
+
+
+def by_rows(method: Callable[[Fitted, Any], np.ndarray]) -> Callable[[Fitted, Any], Any]:
+    """Marks a method that treats each row on its own, so that it is lazy for Dask's rows."""
+
+    @functools.wraps(method)
+    def answer(self: Fitted, X: Any) -> Any:
+        if not dask_input.is_dask(X):
+            return method(self, X)
+        return dask_input.lazily(getattr(self._portable(), method.__name__), self._in_order(X))
+
+    return answer
 
 
 def float_type(X: Any) -> type[np.floating[Any]]:

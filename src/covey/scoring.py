@@ -1,11 +1,13 @@
 """Holding rows out, and scoring the answers on them."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.engine.factors import spans
 from covey.errors import InputError
 from covey.targets import as_column, as_values, encode
 from covey.validation import as_seed, as_weights
@@ -67,16 +69,40 @@ def r_squared(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
     """The share of the target's variance that the answers explain, averaged over targets."""
+    truth = as_values(y_true)
+    missed = mean_squared_errors(truth, y_pred, sample_weight)
+    first = np.broadcast_to(truth[:1], truth.shape)
+    mean = first[0] + _average(np.subtract, truth, first, sample_weight).reshape(truth.shape[1:])
+    spread = _average(_squared_gaps, truth, np.broadcast_to(mean, truth.shape), sample_weight)
+    return float(1 - np.divide(missed, spread, out=np.sign(missed), where=spread > 0).mean())
+
+
+def mean_squared_errors(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
+) -> np.ndarray:
+    """One for each target."""
     given = as_values(y_pred, name="y_pred")
     truth = as_values(y_true, len(given))
     if truth.size != given.size:
         raise InputError(
             f"y has shape {truth.shape}, but the answers have {given.shape}. Make them agree."
         )
-    truth, weights = truth.reshape(len(truth), -1), _weights(sample_weight, len(truth))
-    missed = np.average(np.square(truth - given.reshape(truth.shape)), 0, weights)
-    spread = np.average(np.square(truth - np.average(truth, 0, weights)), 0, weights)
-    return float(1 - np.divide(missed, spread, out=np.sign(missed), where=spread > 0).mean())
+    return _average(_squared_gaps, truth, given.reshape(truth.shape), sample_weight)
+
+
+def _squared_gaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.square(first - second)
+
+
+def _average(
+    of: Callable[..., np.ndarray], first: np.ndarray, second: np.ndarray, given: ArrayLike | None
+) -> np.ndarray:
+    """The weighted mean of each column of `of(first, second)`, a stretch of rows at a time."""
+    weights, total = _weights(given, len(first)), np.zeros(first[0].size)
+    for span in spans(len(first), len(total)):
+        values = of(first[span], second[span]).reshape(-1, len(total))
+        total += values.sum(axis=0) if weights is None else weights[span] @ values
+    return total / (len(first) if weights is None else weights.sum())
 
 
 def _weights(given: ArrayLike | None, count: int) -> np.ndarray | None:

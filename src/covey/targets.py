@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from covey.dask_input import is_dask
+from covey.engine import spill
+from covey.engine.memory import pieces
 from covey.errors import InputError
-from covey.validation import as_blocks, as_numbers
+from covey.validation import as_blocks, as_numbers, values_for
 
 
 def as_column(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
     """One label for each row, none of them missing."""
-    if y is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
+    labels = np.asarray(required(y))
     if (
         labels.dtype.kind == "U"
         and isinstance(y, list | tuple)
@@ -23,7 +24,7 @@ def as_column(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
     if labels.ndim != 1 or count not in (None, len(labels)):
         each = "row" if count is None else f"of {count:,} rows"
         raise InputError(f"{name} has shape {labels.shape}. Give one label for each {each}.")
-    gaps = ~np.isfinite(labels) if labels.dtype.kind == "f" else np.zeros(len(labels), bool)
+    gaps = ~np.isfinite(labels) if labels.dtype.kind == "f" else np.zeros(1, bool)
     if labels.dtype.kind == "O":
         gaps = np.array([label is None or label != label for label in map(_plain, labels)], bool)
     if gaps.any():
@@ -42,7 +43,8 @@ def _plain(label: Any) -> Any:
 def encode(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels in order, and each label's place among them."""
     if labels.dtype.kind != "O":
-        return np.unique(labels, return_inverse=True)
+        classes = np.unique(np.concatenate([np.unique(labels[s]) for s in pieces(len(labels), 32)]))
+        return classes, spill.mapped(classes.searchsorted, labels)
     distinct = set(labels.tolist())
     try:
         ordered = sorted(distinct)
@@ -50,6 +52,15 @@ def encode(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ordered = sorted(distinct, key=repr)
     places = {label: place for place, label in enumerate(ordered)}
     return np.fromiter(ordered, object), np.fromiter(map(places.__getitem__, labels), np.intp)
+
+
+def label_counts(labels: Any, k: int) -> np.ndarray:
+    """How many rows have each label. They are counted where they are."""
+    if is_dask(labels):
+        return np.asarray(np.bincount(labels, minlength=k))
+    return sum(
+        (np.bincount(labels[s], minlength=k) for s in pieces(len(labels), 8)), np.zeros(k, int)
+    )
 
 
 def as_classes(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -64,13 +75,17 @@ def as_classes(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def as_values(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
     """A number, or a row of them, for each row, in float64."""
+    values = values_for(as_numbers(required(y), name), count, name)
+    as_blocks(values if values.ndim == 2 else values[:, None], name)
+    return spill.copy(values, np.float64)
+
+
+def required(y: Any) -> Any:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    values = as_numbers(y, name)
-    if values.ndim not in (1, 2) or count not in (None, len(values)):
-        each = "row" if count is None else f"of {count:,} rows"
-        raise InputError(
-            f"{name} has shape {values.shape}. Give one value, or one row, for each {each}."
-        )
-    as_blocks(values if values.ndim == 2 else values[:, None], name)
-    return values.astype(np.float64)
+    return y
+
+
+def is_single(y: Any) -> bool:
+    """Whether the targets are one number for each row, and not a row of them."""
+    return (y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim) == 1

@@ -3,15 +3,20 @@
 import math
 import numbers
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from covey.engine.blocks import UNWEIGHTED, Blocks
-from covey.engine.extent import extent
+from covey import dask_input
+from covey.engine import spill
+from covey.engine.blocks import Block, Blocks
+from covey.engine.extent import Extent, extent
 from covey.engine.rows import as_rows
 from covey.errors import InputError
 from covey.limits import LARGEST_VALUE, LARGEST_WEIGHT, MOST_COLUMNS
+
+_ALL_ZERO = "sample_weight is all zero. Give at least one row a weight above zero."
 
 
 def as_numbers(given: Any, name: str) -> np.ndarray:
@@ -21,7 +26,7 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
     if np.ma.is_masked(given):
         raise InputError(f"{name} has masked values. Fill them, or leave their rows out.")
     try:
-        array = np.asarray(given)
+        array = dask_input.computed(given) if dask_input.is_dask(given) else np.asarray(given)
     except ValueError as error:
         raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
     if array.dtype.kind == "c":
@@ -38,15 +43,21 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
     for index, cell in np.ndenumerate(array):
         if not isinstance(cell, numbers.Real | np.bool_):
             raise InputError(
-                f"{_place(given, name, index)}: {str(cell)!r} is not a number. "
+                f"{_place(name, column_names(given), index)}: {str(cell)!r} is not a number. "
                 "Fix the value, or leave its column out."
             )
     return array.astype(np.float64)
 
 
-def as_blocks(given: Any, name: str = "X", *, unit: bool = False, weights: Any = None) -> Blocks:
-    """A matrix of finite numbers, a row for each item. More dimensions are flattened."""
-    array = as_numbers(given, name)
+def as_blocks(
+    given: Any, name: str = "X", *, unit: bool = False, weights: Any = None, targets: Any = None
+) -> Blocks:
+    """A matrix of finite numbers, a row for each item. More dimensions are flattened.
+
+    A Dask array or frame stays on the current client's workers.
+    """
+    client = dask_input.client_of(given)
+    array = dask_input.as_array(given, client) if client else as_numbers(given, name)
     if array.ndim and not len(array):
         raise InputError(f"{name} has no rows. Give it at least one.")
     if array.ndim < 2:
@@ -54,35 +65,89 @@ def as_blocks(given: Any, name: str = "X", *, unit: bool = False, weights: Any =
             f"{name} has shape {array.shape}, but needs rows and columns. Reshape your data with "
             "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
         )
-    width = math.prod(array.shape[1:])
+    count, width = len(array), math.prod(array.shape[1:])
     if not 0 < width <= MOST_COLUMNS:
         raise InputError(f"{name} has {width:,} columns. It needs from 1 to {MOST_COLUMNS:,}.")
-    rows = as_rows(array.reshape(len(array), width))
+    arrays: list[Any] = [
+        array.reshape(count, width),
+        None if weights is None else _weights_for(_beside(weights, "sample_weight", client), count),
+        None if targets is None else values_for(_beside(targets, "y", client), count, "y"),
+    ]
+    make = partial(_checked, name, column_names(given), unit)
+    if client:
+        from covey.engine.spread import SpreadBlocks
+
+        data: Blocks = SpreadBlocks(client, arrays, make)
+    else:
+        data = Blocks(*make(0, *arrays))
+    if not data.counted:
+        raise InputError(_ALL_ZERO)
+    return data
+
+
+def _beside(given: Any, name: str, client: Any) -> Any:
+    if client and dask_input.is_dask(given):
+        return dask_input.as_array(given, client)
+    return as_numbers(given, name)
+
+
+def _checked(
+    name: str,
+    names: list[str] | None,
+    unit: bool,
+    start: int,
+    values: np.ndarray,
+    weights: np.ndarray | None = None,
+    targets: np.ndarray | None = None,
+) -> tuple[Block, Extent]:
+    """The rows from `start` on, if all their values are usable."""
+    rows = as_rows(as_numbers(values, name))
     sizes = extent(rows.values)
     if sizes.largest > LARGEST_VALUE:
-        raise _bad_value(given, name, rows.values)
-    if unit:
-        rows = as_rows(rows.values, unit=True)
-    return Blocks(rows, sizes, UNWEIGHTED if weights is None else as_weights(weights, len(array)))
+        raise _bad_value(name, names, start, rows.values)
+    block = Block(start, as_rows(rows.values, unit=True) if unit else rows)
+    if weights is not None:
+        block.weights = _checked_weights(as_numbers(weights, "sample_weight"), start)
+    if targets is not None:
+        columns = _checked("y", None, False, start, targets.reshape(len(targets), -1))[0]
+        block.targets = spill.copy(columns.rows.values, np.float64)
+    return block, sizes
+
+
+def values_for(values: Any, count: int | None, name: str) -> Any:
+    """`values`, if they are a number or a row of them for each of `count` rows."""
+    if values.ndim not in (1, 2) or count not in (None, len(values)) or 0 in values.shape[1:]:
+        each = "row" if count is None else f"of {count:,} rows"
+        raise InputError(
+            f"{name} has shape {values.shape}. Give one value, or one row, for each {each}."
+        )
+    return values
 
 
 def as_weights(given: Any, count: int) -> np.ndarray:
     """One weight for each row: none negative, and not all zero."""
-    weights = as_numbers(given, "sample_weight").astype(np.float64)
-    if weights.ndim == 0:
-        weights = np.full(count, weights)
-    if weights.shape != (count,):
+    weights = _checked_weights(_weights_for(as_numbers(given, "sample_weight"), count), 0)
+    if not weights.any():
+        raise InputError(_ALL_ZERO)
+    return weights
+
+
+def _weights_for(weights: Any, count: int) -> Any:
+    if weights.shape not in ((), (count,)):
         raise InputError(
             f"sample_weight has shape {weights.shape}. Give one weight for each of {count:,} rows."
         )
-    wrong = np.flatnonzero(~((weights >= 0) & (weights <= LARGEST_WEIGHT)))
-    if len(wrong):
+    return np.broadcast_to(weights, (count,))
+
+
+def _checked_weights(given: np.ndarray, start: int) -> np.ndarray:
+    weights = spill.copy(given, np.float64)
+    if not 0 <= weights.min() <= weights.max() <= LARGEST_WEIGHT:
+        wrong = int(np.argmin((weights >= 0) & (weights <= LARGEST_WEIGHT)))
         raise InputError(
-            f"sample_weight[{wrong[0]}] is {weights[wrong[0]]}. "
+            f"sample_weight[{start + wrong}] is {weights[wrong]}. "
             f"Weights must be from 0 to {LARGEST_WEIGHT:g}."
         )
-    if not weights.any():
-        raise InputError("sample_weight is all zero. Give at least one row a weight above zero.")
     return weights
 
 
@@ -91,13 +156,15 @@ def as_labels(given: Any, count: int, groups: int) -> np.ndarray:
     labels = as_numbers(given, "labels")
     if labels.shape != (count,):
         raise InputError(f"labels has shape {labels.shape}. Give one for each of {count:,} rows.")
-    wrong = np.flatnonzero(~((labels >= 0) & (labels < groups) & (labels == np.floor(labels))))
-    if len(wrong):
+    right = spill.mapped(
+        lambda some: (some >= 0) & (some < groups) & (some == np.floor(some)), labels
+    )
+    if not right.all():
         raise InputError(
-            f"labels[{wrong[0]}] is {labels[wrong[0]]}. "
+            f"labels[{right.argmin()}] is {labels[right.argmin()]}. "
             f"Labels must be whole numbers from 0 to {groups - 1}."
         )
-    return labels.astype(np.int32)
+    return spill.copy(labels, np.int32)
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
@@ -135,19 +202,18 @@ def column_names(given: Any) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def _place(given: Any, name: str, index: tuple[int, ...]) -> str:
+def _place(name: str, names: list[str] | None, index: tuple[int, ...]) -> str:
     if len(index) != 2:
         return f"{name}{list(index)}"
-    names = column_names(given)
     column = f'"{names[index[1]]}"' if names else index[1]
     return f"{name}, row {index[0]}, column {column}"
 
 
-def _bad_value(given: Any, name: str, matrix: np.ndarray) -> InputError:
+def _bad_value(name: str, names: list[str] | None, start: int, matrix: np.ndarray) -> InputError:
     limit = np.float64(LARGEST_VALUE)
-    row = int(np.argmin((matrix.max(axis=1) <= limit) & (matrix.min(axis=1) >= -limit)))
+    row = int(spill.mapped(lambda some: (abs(some) <= limit).all(axis=1), matrix).argmin())
     column = int(np.argmin(np.abs(matrix[row]) <= limit))
-    value, place = matrix[row, column], _place(given, name, (row, column))
+    value, place = matrix[row, column], _place(name, names, (start + row, column))
     if np.isnan(value):
         return InputError(f"{place} is NaN. Fill in missing values, or leave their rows out.")
     if np.isinf(value):

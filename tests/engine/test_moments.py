@@ -4,8 +4,6 @@ from hypothesis import given
 from oracles import hostile
 
 from covey.engine import blocks
-from covey.engine.moments import moments
-from covey.engine.rows import as_rows
 from covey.validation import as_blocks
 
 
@@ -16,7 +14,7 @@ def test_moments_are_those_of_the_centred_float64_rows(X):
     centred -= centred.mean(axis=0)
     products = centred.T @ centred
     lengths = np.sqrt(np.diag(products))
-    plain, cross = moments(as_rows(X)), moments(as_rows(X), cross=True)
+    plain, cross = as_blocks(X).moments(), as_blocks(X).moments(cross=True)
     assert plain.count == cross.count == len(X)
     assert (abs(plain.mean - mean) <= 1e-13 * (lengths + abs(mean))).all()
     np.testing.assert_allclose(plain.squares, np.diag(products), rtol=1e-9)
@@ -24,7 +22,7 @@ def test_moments_are_those_of_the_centred_float64_rows(X):
 
 
 def test_a_constant_column_has_no_spread_at_all():
-    found = moments(as_rows(np.full((100_000, 3), 0.1)), cross=True)
+    found = as_blocks(np.full((100_000, 3), 0.1)).moments(cross=True)
     assert (found.mean == 0.1).all()
     assert not found.squares.any()
 

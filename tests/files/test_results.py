@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import covey
-from covey.files.result_tables import csv_writer
+from covey.files.result_tables import table_writer
 from covey.files.results import write_results
 
 
@@ -19,7 +19,7 @@ def listing(folder):
 def test_formulas_stay_text_and_read_back_as_they_were(tmp_path):
     cells = ["=1+1", "@x", "-x", "+a", "\t=y", "'=quoted", "'plain", "a=b"]
     frame = pl.DataFrame({"=name": cells, "x": [-1.5] * len(cells)})
-    csv_writer(frame)(path := tmp_path / "out.csv")
+    table_writer(frame)(path := tmp_path / "out.csv")
     with path.open(newline="") as file:
         names, numbers = zip(*csv.reader(file), strict=True)
     assert names == ("'=name", "'=1+1", "'@x", "'-x", "'+a", "'\t=y", "''=quoted", "'plain", "a=b")

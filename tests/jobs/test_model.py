@@ -78,6 +78,7 @@ def test_only_coveys_own_classes_are_built(write):
         pass
 
     with pytest.raises(covey.InputError, match='holds a "load"'):
-        covey.load(write(models.dump_model(load(), lambda kind: True), "m.covey"))
+        models.write_model(path := write(b"", "m.covey"), load(), lambda kind: True)
+        covey.load(path)
     with pytest.raises(covey.InputError, match="not a Covey model"):
         covey.load(write(pickle.dumps(covey.KMeans()), "m.covey"))

@@ -13,6 +13,8 @@ from covey.cli.options import (
     Preparing,
     Projecting,
     Seed,
+    Spreading,
+    Streaming,
     Target,
     number_or_word,
     settings,
@@ -38,6 +40,8 @@ def cluster(
     projecting: Projecting,
     choosing: Choosing,
     parsing: Parsing,
+    streaming: Streaming,
+    spreading: Spreading,
 ) -> None:
     """Find the groups in a file, with k-means.
 
@@ -59,4 +63,6 @@ def cluster(
         output,
         FILES,
         [file],
+        streaming,
+        spreading,
     )

@@ -5,7 +5,16 @@ from itertools import count
 from pathlib import Path
 
 from covey.cli.cluster import FILES, cluster
-from covey.cli.options import Choosing, Output, Parsing, Preparing, Projecting, Seed
+from covey.cli.options import (
+    Choosing,
+    Output,
+    Parsing,
+    Preparing,
+    Projecting,
+    Seed,
+    Spreading,
+    Streaming,
+)
 from covey.cli.terminal import say
 
 TABLE = "customers.csv"
@@ -16,14 +25,14 @@ def demo(*, seed: Seed = 0, output: Output) -> None:
 
     Example: covey demo
     """
-    from covey.files.result_tables import csv_writer
+    from covey.files.result_tables import table_writer
     from covey.files.results import check_destination, write_results
     from covey.jobs.demo import demo_table
 
     names = (Path("covey-demo" if n == 1 else f"covey-demo-{n}") for n in count(1))
     folder = output.folder or next(name for name in names if not name.exists())
     check_destination(folder, [TABLE, *FILES], [], output.force)
-    write_results(folder, {TABLE: csv_writer(demo_table(seed=seed))}, force=output.force)
+    write_results(folder, {TABLE: table_writer(demo_table(seed=seed))}, force=output.force)
     if not output.json:
         say(f"Made up a table. Running: covey cluster {folder / TABLE} -k auto -o {folder}")
     cluster(
@@ -34,4 +43,6 @@ def demo(*, seed: Seed = 0, output: Output) -> None:
         projecting=Projecting(),
         choosing=Choosing(),
         parsing=Parsing(),
+        streaming=Streaming(),
+        spreading=Spreading(),
     )

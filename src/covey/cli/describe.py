@@ -5,7 +5,15 @@ from typing import Annotated
 from typer import Option
 
 import covey
-from covey.cli.options import Choosing, File, Output, Parsing, Target, settings
+from covey.cli.options import (
+    Choosing,
+    File,
+    Output,
+    Parsing,
+    Streaming,
+    Target,
+    settings,
+)
 from covey.cli.running import run_job
 
 
@@ -19,6 +27,7 @@ def describe(
     output: Output,
     choosing: Choosing,
     parsing: Parsing,
+    streaming: Streaming,
 ) -> None:
     """Show what is in a file: each column's kind, gaps, mean, deviation and range.
 
@@ -30,4 +39,5 @@ def describe(
         output,
         ["columns.csv", "report.html"],
         [file],
+        streaming,
     )

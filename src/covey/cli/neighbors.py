@@ -14,6 +14,8 @@ from covey.cli.options import (
     Preparing,
     Projecting,
     Row,
+    Spreading,
+    Streaming,
     Target,
     settings,
 )
@@ -42,6 +44,8 @@ def neighbors(
     projecting: Projecting,
     choosing: Choosing,
     parsing: Parsing,
+    streaming: Streaming,
+    spreading: Spreading,
 ) -> None:
     """Find the most similar rows or pictures, and so duplicates too.
 
@@ -63,4 +67,6 @@ def neighbors(
         output,
         FILES,
         [file],
+        streaming,
+        spreading,
     )

@@ -12,7 +12,10 @@ from typer import Argument, Option
 File = Annotated[
     Path,
     Argument(
-        help="A table, an array, or a folder or zip of pictures. - is standard input.",
+        help=(
+            "A table, an array, a folder of Parquet, or a folder or zip of pictures. - is standard"
+            " input."
+        ),
         metavar="FILE",
         show_default=False,
     ),
@@ -64,6 +67,22 @@ class Output:
     ] = None
     force: Force = False
     json: Json = False
+
+
+@dataclass(frozen=True)
+class Streaming:
+    memory: Annotated[
+        str | None, _text("Take at most this much, such as 1GB, and use the disk.", "SIZE")
+    ] = None
+    format: Annotated[str, _text("Of the tables of results.", "csv|parquet")] = "csv"
+
+
+@dataclass(frozen=True)
+class Spreading:
+    scheduler: Annotated[str | None, _text("Work on this Dask cluster.", "ADDRESS")] = None
+    workers: Annotated[
+        int | None, Option(help="Work on a new local Dask cluster of this many.", metavar="N")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 import covey
-from covey.cli.options import File, Output, Parsing, Target, settings
+from covey.cli.options import File, Output, Parsing, Spreading, Streaming, Target, settings
 from covey.cli.running import run_job
 
 
@@ -17,6 +17,8 @@ def predict(
     target: Target = None,
     output: Output,
     parsing: Parsing,
+    streaming: Streaming,
+    spreading: Spreading,
 ) -> None:
     """Apply a saved model to new rows. Columns are matched by name.
 
@@ -28,4 +30,6 @@ def predict(
         output,
         ["predictions.csv"],
         [model, file],
+        streaming,
+        spreading,
     )

@@ -13,6 +13,8 @@ from covey.cli.options import (
     Preparing,
     Row,
     Seed,
+    Spreading,
+    Streaming,
     Target,
     Whiten,
     number_or_word,
@@ -41,6 +43,8 @@ def reduce(
     preparing: Preparing,
     choosing: Choosing,
     parsing: Parsing,
+    streaming: Streaming,
+    spreading: Spreading,
 ) -> None:
     """Find the main directions in a file, and project its rows on them.
 
@@ -62,4 +66,6 @@ def reduce(
         output,
         FILES,
         [file],
+        streaming,
+        spreading,
     )

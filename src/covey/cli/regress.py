@@ -13,6 +13,8 @@ from covey.cli.options import (
     Output,
     Parsing,
     Seed,
+    Spreading,
+    Streaming,
     number_or_word,
     settings,
 )
@@ -39,6 +41,8 @@ def regress(
     output: Output,
     choosing: Choosing,
     parsing: Parsing,
+    streaming: Streaming,
+    spreading: Spreading,
 ) -> None:
     """Fit a line or a curve, and print its equation and its error.
 
@@ -60,4 +64,6 @@ def regress(
         output,
         FILES,
         [file],
+        streaming,
+        spreading,
     )

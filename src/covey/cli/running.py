@@ -5,26 +5,35 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from covey.cli.options import Output
+import covey
+from covey.cli.options import Output, Spreading, Streaming
 from covey.cli.terminal import say, shown_progress
 from covey.progress import Progress
 
 
 def run_job(
-    job: Callable[[Progress], Any], output: Output, files: Sequence[str], inputs: Sequence[Path]
+    job: Callable[[Progress], Any],
+    output: Output,
+    files: Sequence[str],
+    inputs: Sequence[Path],
+    streaming: Streaming | None = None,
+    spreading: Spreading | None = None,
 ) -> None:
     """`files` are those that the job will write, so that a clash is found before the work."""
-    written = []
-    with shown_progress() as progress:
-        from covey.files.results import check_destination
+    written, streaming = [], streaming or Streaming()
+    with covey.memory_limit(streaming.memory), shown_progress() as progress:
+        from covey.files.results import check_destination, in_format
 
+        names = [in_format(name, streaming.format) for name in files]
         if output.folder:
-            check_destination(output.folder, files, inputs, output.force)
-        result = job(progress)
+            check_destination(output.folder, names, inputs, output.force)
+        with covey.on_cluster(**vars(spreading or Spreading())):
+            result = job(progress)
         if output.folder:
             progress("Writing", 0, None)
-            written = result.save(output.folder, output.force)
-    print_result(result, output, written)
+            written = result.save(output.folder, output.force, streaming.format)
+    with covey.memory_limit(streaming.memory):
+        print_result(result, output, written)
 
 
 def print_result(result: Any, output: Output, written: Sequence[Path]) -> None:

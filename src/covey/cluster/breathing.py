@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from covey.cluster.lloyd import Descent, descend
+from covey.cluster.lloyd import Descent, Stage, descend
 from covey.cluster.partition import Partition
 from covey.cluster.starts import draw_rows
 from covey.cluster.stops import Stop
@@ -55,8 +55,8 @@ def breathe(
             stop=stop,
             least_gain=WORTH_AN_ITERATION * mean_loss,
         )
-        full = settle(_breathe_in(data, current, depth, rng))
-        current = settle(_breathe_out(data, full.centres, k))
+        full = settle(Stage(_breathe_in(partition, current.centres, depth, rng)))
+        current = settle(Stage(_breathe_out(data, full.centres, k)))
         if best.loss - current.loss < WORTH_A_BREATH * mean_loss:
             depth = depth - 1 if depth <= DEPTH else depth // 2
             patience -= len(full.losses) + len(current.losses) + OVERHEAD
@@ -66,25 +66,28 @@ def breathe(
     return best
 
 
-def _breathe_in(data: Blocks, at: Descent, depth: int, rng: np.random.Generator) -> np.ndarray:
+def _breathe_in(
+    partition: Partition, centres: np.ndarray, depth: int, rng: np.random.Generator
+) -> np.ndarray:
     """Add a centre to each of the worst clusters, a little way towards one of its far rows."""
-    shares = data.weigh(at.squared)
-    losses = np.bincount(at.labels, shares, len(at.centres))
+    data, labels = partition.data, partition.labels(centres)
+    shares = data.whole.weigh(partition.distances())
+    losses = np.bincount(labels, shares, len(centres))
     worst = (-losses).argsort(kind="stable")[:depth]
     worst = worst[losses[worst] > 0]
     rows = []
     for cluster in worst:
-        members = (at.labels == cluster).nonzero()[0]
+        members = (labels == cluster).nonzero()[0]
         rows.append(members[draw_rows(shares[members], rng.random(1))[0]])
-    towards = data.rows.take(np.array(rows)).to_float64() - at.centres[worst]
-    return np.concatenate([at.centres, at.centres[worst] + NUDGE * towards])
+    towards = data.rows.take(np.array(rows)).to_float64() - centres[worst]
+    return np.concatenate([centres, centres[worst] + NUDGE * towards])
 
 
 def _breathe_out(data: Blocks, centres: np.ndarray, k: int) -> np.ndarray:
     """Keep k centres. The neighbour of one that goes must stay, as it takes over its rows."""
-    points = as_rows(centres, data.rows.unit)
+    points = as_rows(centres, data.unit)
     found = data.nearest(points, 2)
-    rises = data.weigh(found.distances[:, 1] - found.distances[:, 0])
+    rises = data.whole.weigh(found.distances[:, 1] - found.distances[:, 0])
     uses = np.bincount(found.indices[:, 0], rises, len(centres))
     pairs = nearest(points, points, 2).indices.tolist()
     going: list[int] = []

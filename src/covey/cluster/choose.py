@@ -20,6 +20,7 @@ from covey.cluster.kmeans import KMeans
 from covey.cluster.sample import stand_in
 from covey.cluster.silhouette import Silhouettes
 from covey.cluster.steps import is_cosine
+from covey.engine.draws import some_rows
 from covey.errors import InputError
 from covey.progress import Progress, silent
 from covey.validation import as_blocks, as_seed, whole_number
@@ -82,9 +83,9 @@ def choose_k(
     )
     last = most if k_max else min(most, 60 if data.width <= 16 else 20)
     sample = stand_in(data, last, rng, size=max(FITTED_ROWS, 40 * last))
-    rows = sample.rows.to_float64() if data.rows.unit else sample.rows.values
-    weights = sample.weigh(np.ones(sample.count))
-    scored = data.rows.take(rng.permutation(data.count)[:SCORED_ROWS]).to_float64()
+    rows = sample.rows.to_float64() if data.unit else sample.rows.values
+    weights = sample.whole.weigh(np.ones(sample.count))
+    scored = data.take(some_rows(data.count, SCORED_ROWS, rng)).rows.to_float64()
     silhouettes = Silhouettes(scored)
 
     whole = _fit(rows, 1, seed, weights).inertia_

@@ -1,24 +1,43 @@
 """k-means: k centres that minimise the sum of squared distances from each row to its nearest."""
 
 import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.cluster.breathing import breathe
-from covey.cluster.lloyd import Descent, descend
+from covey.cluster.lloyd import Descent, Stage, descend
 from covey.cluster.partition import Partition
 from covey.cluster.sample import stand_in
 from covey.cluster.starts import kmeans_plus_plus, random_rows
-from covey.cluster.steps import as_centres, is_cosine, reported_distances, reported_loss
+from covey.cluster.steps import (
+    as_centres,
+    is_cosine,
+    nearest_centres,
+    reported_distances,
+    reported_loss,
+)
 from covey.cluster.stops import STOPS, Stop, stop_rule
-from covey.engine.blocks import Blocks, join
+from covey.engine.blocks import Blocks
+from covey.engine.nearest import nearest
 from covey.engine.rows import Rows, all_distances
 from covey.errors import ConvergenceWarning, InputError
-from covey.estimator import Estimator
+from covey.estimator import Estimator, by_rows
 from covey.progress import Progress, silent
+from covey.targets import label_counts
 from covey.validation import as_blocks, as_seed, finite_number, one_of, whole_number
+
+
+class Checkpoint:
+    """Where each restart's last descent has got to. A subclass keeps it safe from a kill."""
+
+    def __init__(self) -> None:
+        self.stages: dict[int, Stage] = {}
+
+    def keep(self, seed: int, stage: Stage) -> None:
+        self.stages[seed] = stage
 
 
 class KMeans(Estimator):
@@ -84,12 +103,17 @@ class KMeans(Estimator):
         return self
 
     def fit_quietly(
-        self, X: ArrayLike, sample_weight: ArrayLike | None = None, progress: Progress = silent
+        self,
+        X: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        progress: Progress = silent,
+        checkpoint: Checkpoint | None = None,
     ) -> Self:
         """`fit` without its warning, for callers that expect empty clusters."""
         data = as_blocks(X, unit=is_cosine(self.metric), weights=sample_weight)
-        best = self._best_descent(data, progress)
-        self.cluster_centers_, self.labels_ = best.centres, best.labels
+        partition = Partition(data)
+        best = self._best_descent(partition, progress, checkpoint or Checkpoint())
+        self.cluster_centers_, self.labels_ = best.centres, partition.labels(best.centres)
         self.loss_history_ = reported_loss(np.array(best.losses), data)
         self.start_loss_ = reported_loss(best.start_loss, data)
         self.inertia_, self.n_iter_ = float(self.loss_history_[-1]), len(best.losses)
@@ -98,7 +122,7 @@ class KMeans(Estimator):
 
     def shortfall(self) -> str | None:
         """Why some clusters are empty, if any are."""
-        found = np.count_nonzero(np.bincount(self.labels_))
+        found = np.count_nonzero(label_counts(self.labels_, self.n_clusters))
         if found == self.n_clusters:
             return None
         cause = "max_iter ran out" if self.n_iter_ == self.max_iter else "too few rows differ"
@@ -114,30 +138,39 @@ class KMeans(Estimator):
     ) -> np.ndarray:
         return self.fit(X, y, sample_weight).transform(X)
 
+    @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Each row's nearest centre. A tie goes to the lowest index."""
-        data, centres = self._with_centres(X)
-        return data.nearest(centres).indices[:, 0].astype(np.int32)
+        return nearest_centres(*self._with_centres(X))
 
+    @by_rows
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The distance from each row to each centre."""
         data, centres = self._with_centres(X)
-        return reported_distances(join(data.map(lambda b: all_distances(b.rows, centres))), data)
+        return reported_distances(all_distances(data.rows, centres), data)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Minus the loss on these rows, so that higher is better."""
         data, centres = self._with_centres(X, sample_weight)
-        return -float(reported_loss(data.weigh(data.nearest(centres).distances[:, 0]).sum(), data))
+        loss = data.total(lambda block: nearest(block.rows, centres).distances[:, 0])
+        return -float(reported_loss(loss, data))
+
+    def _portable(self) -> Self:
+        model = super()._portable()
+        vars(model).pop("labels_", None)
+        return model
 
     def _with_centres(self, X: ArrayLike, weights: ArrayLike | None = None) -> tuple[Blocks, Rows]:
         data = self._like_training(X, unit=is_cosine(self.metric), weights=weights)
         return data, as_centres(self.cluster_centers_, data, "cluster_centers_")
 
-    def _best_descent(self, data: Blocks, progress: Progress) -> Descent:
-        k = whole_number(self.n_clusters, "n_clusters")
-        count = np.count_nonzero(data.weights) if data.weights.size else data.count
+    def _best_descent(
+        self, partition: Partition, progress: Progress, checkpoint: Checkpoint
+    ) -> Descent:
+        data, k = partition.data, whole_number(self.n_clusters, "n_clusters")
+        count = data.counted
         if k > count:
             which = "rows of weight above zero" if count < data.count else "rows"
             raise InputError(
@@ -158,38 +191,43 @@ class KMeans(Estimator):
         seeds = range(seed, seed + whole_number(restarts, "n_init"))
         stop = stop_rule(one_of(self.stop, "stop", STOPS), finite_number(self.tol, "tol"), data)
         runs = (
-            self._run(data, init, refine, stop, np.random.default_rng(seed), progress)
+            self._run(partition, init, refine, stop, seed, progress, checkpoint)
             for seed in (seeds if init or refine else seeds[:1])
         )
         return min(runs, key=lambda run: run.loss)
 
     def _run(
         self,
-        data: Blocks,
+        partition: Partition,
         init: str | None,
         refine: bool,
         stop: Stop,
-        rng: np.random.Generator,
+        seed: int,
         progress: Progress,
+        checkpoint: Checkpoint,
     ) -> Descent:
         """Start and refine, on a sample if the data is large, and then descend on all of it."""
-        k = self.n_clusters
+        data, k, rng = partition.data, self.n_clusters, np.random.default_rng(seed)
+        settle = partial(descend, max_iter=self.max_iter, stop=stop, progress=progress)
+        finish = partial(settle, partition, keep=partial(checkpoint.keep, seed))
+        if seed in checkpoint.stages:
+            return finish(checkpoint.stages[seed])
         if init == "k-means++":
             sample = stand_in(data, k, rng)
             centres = kmeans_plus_plus(sample, k, rng, progress)
         else:
             centres = random_rows(data, k, rng) if init else self._given_centres(data)
             sample = stand_in(data, k, rng) if refine else data
-        partition = Partition(sample if refine else data)
-        first = descend(partition, centres, self.max_iter, stop, progress)
-        if not refine:
-            return first
-        refined = breathe(partition, first, self.max_iter, stop, rng, progress)
-        if sample is not data:
-            partition = Partition(data)
-        elif not refined.cut_short:
-            return refined
-        return descend(partition, refined.centres, self.max_iter, stop, progress)
+        if refine:
+            part = partition if sample is data else Partition(sample)
+            first = settle(part, Stage(centres))
+            refined = breathe(part, first, self.max_iter, stop, rng, progress)
+            if sample.count == data.count and not refined.cut_short:
+                return refined
+            centres, part = refined.centres, partition
+        del sample
+        checkpoint.keep(seed, Stage(centres))
+        return finish(Stage(centres))
 
     def _given_centres(self, data: Blocks) -> np.ndarray:
         centres = as_centres(self.init, data, "init").to_float64()

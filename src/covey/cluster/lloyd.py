@@ -4,8 +4,10 @@ The loss after each iteration costs no pass of its own. Each step knows what it 
 history is added up backwards from the exact final loss, so nothing cancels.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +18,9 @@ from covey.progress import Progress, silent
 
 @dataclass(frozen=True)
 class Descent:
-    """Where a descent ended. `labels` and `squared` belong to the final `centres`.
-
-    It was `cut_short` if it ended only because an iteration gained too little.
-    """
+    """Where a descent ended. It was `cut_short` if only because an iteration gained too little."""
 
     centres: np.ndarray
-    labels: np.ndarray
-    squared: np.ndarray
     start_loss: float
     losses: list[float]
     cut_short: bool
@@ -33,32 +30,38 @@ class Descent:
         return self.losses[-1]
 
 
+class Stage(NamedTuple):
+    """All that a descent needs to go on from here: the centres, and each iteration's gain."""
+
+    centres: np.ndarray
+    gains: Sequence[float] = ()
+    ended: bool = False
+
+
 def descend(
     partition: Partition,
-    centres: np.ndarray,
+    stage: Stage,
     max_iter: int,
     stop: Stop,
     progress: Progress = silent,
     least_gain: float = 0.0,
+    keep: Callable[[Stage], object] = lambda stage: None,
 ) -> Descent:
     """Iterate until `stop` holds, no label changes, or an iteration gains under `least_gain`."""
+    centres, gains, ended, cut_short = stage.centres, list(stage.gains), stage.ended, False
     partition.start(centres)
-    gains: list[float] = []
-    cut_short = False
-    while len(gains) < max_iter and not cut_short:
+    while not (ended or cut_short):
         progress("Iterating", len(gains), None)
         before, centres = centres, partition.means()
         moved = partition.assign(centres)
         gains.append(max(0.0, partition.take_gain()))
         full = not partition.has_empty()
-        if full and stop(before, centres):
-            break
-        if not moved and (full or np.array_equal(before, centres)):
+        settled = full and stop(before, centres)
+        if not (settled or moved) and (full or np.array_equal(before, centres)):
             # As in scikit-learn, the pass that finds no change counts as an iteration.
-            gains += [0.0] * (len(gains) < max_iter)
-            break
-        cut_short = full and gains[-1] < least_gain
-    squared = partition.distances()
-    loss = float(partition.data.weigh(squared).sum())
-    losses = list(accumulate(reversed(gains[1:]), initial=loss))[::-1]
-    return Descent(centres, partition.labels, squared, losses[0] + gains[0], losses, cut_short)
+            gains, settled = gains + [0.0] * (len(gains) < max_iter), True
+        cut_short = full and not settled and gains[-1] < least_gain
+        ended = settled or len(gains) >= max_iter
+        keep(Stage(centres, gains, ended))
+    losses = list(accumulate(reversed(gains[1:]), initial=partition.loss()))[::-1]
+    return Descent(centres, losses[0] + gains[0], losses, cut_short)

@@ -1,14 +1,33 @@
-"""Rows divided among centres: the state that Lloyd's steps work on."""
+"""Rows divided among centres: the state that Lloyd's steps work on.
+
+The labels and their bounds stay with the blocks, and only sums come back. They are a cache: an
+`Assignment` says what they are, so a block that has lost them works them out again.
+"""
+
+import itertools
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from covey.engine import spill
 from covey.engine.blocks import Block, Blocks
-from covey.engine.rows import Rows, as_rows
+from covey.engine.rows import Rows, as_rows, paired_distances
 from covey.engine.sums import GroupSums
 from covey.engine.tracker import Tracker
 
 # A row within this share of its centre's squared length is the centre, but for rounding.
 _COINCIDENT = 2.0**-100
+_serials = itertools.count()
+
+
+class Assignment(NamedTuple):
+    """Each of `count` rows is with its nearest centre, but for the few that `moves` lists."""
+
+    serial: int
+    count: int  # type: ignore[assignment]
+    centres: Rows
+    moves: dict[int, int]
 
 
 class Partition:
@@ -16,32 +35,25 @@ class Partition:
 
     def __init__(self, data: Blocks) -> None:
         self.data = data
-        self._trackers = dict(data.map(lambda b: (b.span.start, Tracker(b.rows, data.frame))))
+        self._at: Assignment | None = None
 
     def start(self, centres: np.ndarray) -> None:
         """Begin a descent: give each row to the nearest of these centres."""
-        self.labels = np.full(self.data.count, -1, np.int32)
         self._sums = GroupSums(len(centres), self.data.width, self.data.splitters)
-        self._in_step = False  # Whether `labels` are the trackers' own.
+        self._at = None
         self.assign(centres)
 
     def assign(self, centres: np.ndarray) -> int:
         """Give each row to its nearest centre, and return how many changed cluster."""
-        self.centres: Rows = as_rows(centres, self.data.rows.unit)
-
-        def follow(block: Block) -> int:
-            tracker = self._trackers[block.span.start]
-            changed = tracker.follow(self.centres)
-            return self._relabel(block, tracker.labels, changed if in_step else None)
-
-        in_step, self._in_step = self._in_step, True
-        return sum(self.data.map(follow))
+        before = self._sums.moves
+        self._go_to(self._nearest(centres))
+        return self._sums.moves - before
 
     def means(self) -> np.ndarray:
         """The next centres. An empty cluster first takes the row farthest from its centre."""
         if self.has_empty():
             self._refill()
-        return self._sums.means(self.centres)
+        return self._sums.means(self._now.centres)
 
     def has_empty(self) -> bool:
         return 0 in self._sums.counts.tolist()
@@ -50,29 +62,100 @@ class Partition:
         """How far the loss has fallen since the last call."""
         return self._sums.take_gain()
 
+    def loss(self) -> float:
+        return self.data.total(partial(_distances, self._now))
+
     def distances(self) -> np.ndarray:
         """The squared distance from each row to its centre."""
-        return self.data.distances(self.centres, self.labels)
+        return self.data.gather(partial(_distances, self._now))
 
-    def _relabel(self, block: Block, labels: np.ndarray, moved: np.ndarray | None = None) -> int:
-        old = self.labels[block.span]
-        return self._sums.move(block.rows, block.weights, old, labels, self.centres, moved)
+    def labels(self, centres: np.ndarray) -> Any:
+        """Each row's nearest centre. That costs nothing for those of the last step."""
+        same = self._at is not None and np.array_equal(self._at.centres.values, centres)
+        at = self._now if same else self._nearest(centres)
+        return self.data.collect(lambda block: _kept(block, at, at).labels.copy())
+
+    @property
+    def _now(self) -> Assignment:
+        assert self._at is not None
+        return self._at
+
+    def _nearest(self, centres: np.ndarray) -> Assignment:
+        return Assignment(next(_serials), self.data.count, as_rows(centres, self.data.unit), {})
+
+    def _go_to(self, after: Assignment) -> None:
+        self.data.accumulate(partial(_advance, self._at, after), self._sums)
+        self._at = after
 
     def _refill(self) -> None:
-        distances = self.distances()
-        rounding = _COINCIDENT * np.square(self.centres.values).sum(axis=1)
-        usable = self.data.weigh(distances > rounding[self.labels]) > 0
-        if self.data.rows.unit:
-            usable &= self.data.rows.factors > 0
-        distances[~usable] = 0
-        labels, counts = self.labels.copy(), self._sums.counts.copy()
+        counts, moves = self._sums.counts.copy(), {}
         empty = np.flatnonzero(counts == 0).tolist()
-        # At most one row of each cluster is passed over, for being its last.
-        cut = np.partition(distances, -len(counts))[-len(counts)]
-        far = np.flatnonzero(usable & (distances >= cut))
-        for row in far[np.argsort(-distances[far], kind="stable")[: len(counts)]]:
-            if empty and counts[labels[row]] > 1:
-                counts[labels[row]] -= 1
-                labels[row] = empty.pop(0)
-        self._in_step = False
-        self.data.map(lambda block: self._relabel(block, labels[block.span]))
+        far = sorted(row for rows in self.data.map(partial(_farthest, self._now)) for row in rows)
+        for _, row, label in far[: len(counts)]:
+            if empty and counts[label] > 1:
+                counts[label] -= 1
+                moves[row] = empty.pop(0)
+        self._go_to(self._now._replace(serial=next(_serials), moves=moves))
+
+
+class _Kept:
+    """A block's `labels` under the assignment `serial`."""
+
+    def __init__(self, block: Block, count: int) -> None:
+        self.tracker = Tracker(block.rows, block.frame, len(block) / count)
+        self.labels = spill.empty(len(block), np.int32)
+        self.serial = -1
+
+    def follow(self, span: slice, to: Assignment) -> tuple[np.ndarray, np.ndarray]:
+        """The labels under `to`, and the rows whose nearest centre has changed."""
+        self.serial = -1
+        changed, labels = self.tracker.follow(to.centres), self.tracker.labels
+        if to.moves:
+            labels = labels.copy()
+            for row, label in to.moves.items():
+                if span.start <= row < span.stop:
+                    labels[row - span.start] = label
+        return labels, changed
+
+
+def _kept(block: Block, at: Assignment | None, like: Assignment) -> _Kept:
+    """The block's state under `at`, which is None before a descent."""
+    kept: _Kept | None = block.kept.get("partition")
+    if kept is None:
+        kept = block.kept["partition"] = _Kept(block, like.count)
+    if at is None:
+        kept.labels.fill(-1)
+    elif kept.serial != at.serial:
+        kept.labels[:], kept.serial = kept.follow(block.span, at)[0], at.serial
+    return kept
+
+
+def _advance(before: Assignment | None, after: Assignment, block: Block, sums: GroupSums) -> None:
+    kept = _kept(block, before, after)
+    labels, changed = kept.follow(block.span, after)
+    known = before is not None and not (before.moves or after.moves)
+    moved = changed if known else None
+    sums.move(block.rows, block.weights, kept.labels, labels, after.centres, moved)
+    kept.serial = after.serial
+
+
+def _distances(at: Assignment, block: Block) -> np.ndarray:
+    return paired_distances(block.rows, at.centres, _kept(block, at, at).labels)
+
+
+def _farthest(at: Assignment, block: Block) -> list[tuple[float, int, int]]:
+    """Minus the distance, the number and the label of the rows that could fill a cluster.
+
+    At most one row of each cluster is passed over, for being its last, so k are enough.
+    """
+    distances, labels = _distances(at, block), _kept(block, at, at).labels
+    rounding = _COINCIDENT * np.square(at.centres.values).sum(axis=1)
+    usable = block.weigh(distances > rounding[labels]) > 0
+    if block.rows.unit:
+        usable &= block.rows.factors > 0
+    distances[~usable] = 0
+    count = min(len(rounding), len(block))
+    far = np.flatnonzero(usable & (distances >= np.partition(distances, -count)[-count]))
+    far = far[np.argsort(-distances[far], kind="stable")[:count]]
+    found = -distances[far], far + block.span.start, labels[far]
+    return list(zip(*(column.tolist() for column in found), strict=True))

@@ -6,11 +6,17 @@ of its own rough cluster (sensitivity sampling; Bachem, Lucic and Krause 2017). 
 drawn weighs the reciprocal of its chance, so the sample's loss is unbiased.
 """
 
+import copy
+from functools import partial
+
 import numpy as np
 
 from covey.cluster.starts import draw_rows, kmeans_plus_plus
-from covey.engine.blocks import Blocks
-from covey.engine.rows import as_rows
+from covey.engine import spill
+from covey.engine.blocks import Block, Blocks
+from covey.engine.folding import Node, combined
+from covey.engine.nearest import nearest
+from covey.engine.rows import Rows, as_rows
 
 # With these, 1M × 8 still ends below scikit-learn's loss (bench/kmeans.py).
 LEAST_ROWS = 2**16
@@ -19,17 +25,59 @@ ROWS_PER_CLUSTER = 256
 
 
 def stand_in(data: Blocks, k: int, rng: np.random.Generator, size: int = 0) -> Blocks:
-    """About `size` rows, or `data` itself where a sample would not be much smaller."""
+    """About `size` rows, in this process. Or all of them, if a sample would not be much smaller."""
     size = size or max(LEAST_ROWS, LEAST_VALUES // max(data.width, 16), ROWS_PER_CLUSTER * k)
     if data.count <= 2 * size:
-        return data
-    weights = data.weigh(np.ones(data.count))
-    few = data.take(draw_rows(weights, np.sort(rng.random(max(size // 16, 16 * k)))))
-    found = data.nearest(as_rows(kmeans_plus_plus(few, k, rng), data.rows.unit))
-    labels, losses = found.indices[:, 0], weights * found.distances[:, 0]
-    masses = np.bincount(labels, weights)
-    shares = np.divide(1 / k, masses, out=masses, where=masses > 0) + 1 / weights.sum()
-    chances = weights * shares[labels] + losses / (losses.sum() or 1)
-    chances = np.minimum(1, chances * (size / chances.sum()))
-    drawn = np.flatnonzero(rng.random(data.count) < chances)
-    return data.take(drawn, weights[drawn] / chances[drawn]) if len(drawn) >= k else data
+        return data.local()
+    few = data.take(_by_weight(data, np.sort(rng.random(max(size // 16, 16 * k)))))
+    rough = as_rows(kmeans_plus_plus(few, k, rng), data.unit)
+    totals = combined(data.map(partial(_totals, rough)), np.add)
+    masses, loss = totals[:k], totals[k]
+    shares = np.divide(1 / k, masses, out=0 * masses, where=masses > 0) + 1 / data.mass
+    rate = size / (shares @ masses + (loss > 0))
+    parts = data.map(partial(_draw, rough, rate * shares, rate / (loss or 1), copy.deepcopy(rng)))
+    drawn, weights = map(np.concatenate, zip(*parts, strict=True))
+    _skip(rng, data.count)
+    return data.take(drawn, weights) if len(drawn) >= k else data.local()
+
+
+def _by_weight(data: Blocks, fractions: np.ndarray) -> np.ndarray:
+    if not data.weighted:
+        return np.minimum((fractions * data.count).astype(np.int64), data.count - 1)
+    return draw_rows(data.weights, fractions)
+
+
+def _nearest(rough: Rows, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    found = nearest(block.rows, rough)
+    return spill.copy(found.indices[:, 0], np.int32), spill.copy(block.weigh(found.distances[:, 0]))
+
+
+def _totals(rough: Rows, block: Block) -> list[Node[np.ndarray]]:
+    """The rough clusters' weights, and then their loss."""
+    labels, losses = block.kept["rough"] = _nearest(rough, block)
+    block.kept["rough centres"] = rough.values
+
+    def of_range(part: Block) -> np.ndarray:
+        span = slice(part.span.start - block.span.start, part.span.stop - block.span.start)
+        weights = part.weights if part.weights.size else None
+        return np.append(np.bincount(labels[span], weights, len(rough.values)), losses[span].sum())
+
+    return block.fold(of_range, np.add, 0, 0)
+
+
+def _draw(
+    rough: Rows, by_cluster: np.ndarray, by_loss: float, rng: np.random.Generator, block: Block
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are drawn, and their new weights. Row i gets the generator's i-th number."""
+    known = np.array_equal(block.kept.pop("rough centres", ()), rough.values)
+    labels, losses = block.kept.pop("rough") if known else _nearest(rough, block)
+    chances = np.minimum(1, block.weigh(by_cluster[labels]) + by_loss * losses)
+    _skip(own := copy.deepcopy(rng), block.span.start)
+    drawn = np.flatnonzero(own.random(len(block)) < chances)
+    weights = block.weights[drawn] if block.weights.size else 1
+    return drawn + block.span.start, weights / chances[drawn]
+
+
+def _skip(rng: np.random.Generator, count: int) -> None:
+    assert isinstance(rng.bit_generator, np.random.PCG64)
+    rng.bit_generator.advance(count)

@@ -8,24 +8,25 @@ import math
 
 import numpy as np
 
+from covey.engine import spill
 from covey.engine.blocks import Blocks
 from covey.engine.coverage import Coverage
 from covey.progress import Progress, silent
 
 
 def random_rows(data: Blocks, k: int, rng: np.random.Generator) -> np.ndarray:
-    order = rng.permutation(data.count)
-    if data.weights.size:
-        order = order[data.weights[order] > 0]
-    return data.rows.take(order[:k]).to_float64()
+    rng.shuffle(order := spill.numbers(data.count))
+    if data.weighted:
+        order = spill.subset(order, spill.mapped(lambda rows: data.weights[rows] > 0, order))
+    return data.take(order[:k]).rows.to_float64()
 
 
 def kmeans_plus_plus(
     data: Blocks, k: int, rng: np.random.Generator, progress: Progress = silent
 ) -> np.ndarray:
-    weights = data.weigh(np.ones(data.count))
+    weights = data.whole.weigh(np.ones(data.count))
     trials = 2 + int(math.log(k))
-    coverage = Coverage(data.rows, weights, data.frame, trials)
+    coverage = Coverage(data.rows, weights, data.whole.frame, trials)
     drawn = draw_rows(weights, rng.random(1))
     chosen = [coverage.add_best(drawn)]
     while len(chosen) < k:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.cluster.stops import largest_shift
-from covey.engine.blocks import Blocks
+from covey.engine.blocks import Block, Blocks
+from covey.engine.nearest import Index
 from covey.engine.rows import SQUARED, Rows, as_rows
 from covey.engine.sums import GroupSums
 from covey.errors import InputError
@@ -17,7 +18,12 @@ from covey.validation import as_blocks, as_labels, finite_number, whole_number
 def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.ndarray:
     """The index of each row's nearest centre. A tie goes to the lowest index."""
     data = as_blocks(X, unit=is_cosine(metric))
-    return data.nearest(as_centres(centres, data)).indices[:, 0].astype(np.int32)
+    return nearest_centres(data, as_centres(centres, data))
+
+
+def nearest_centres(data: Blocks, centres: Rows) -> np.ndarray:
+    index = Index(centres)
+    return data.gather(lambda block: index.search(block.rows, 1).indices[:, 0].astype(np.int32))
 
 
 def update(
@@ -34,8 +40,13 @@ def update(
     groups = as_labels(labels, data.count, most)
     k = n_clusters or int(groups.max()) + 1
     sums = GroupSums(k, data.width, data.splitters)
-    origin, none = as_rows(np.zeros((k, data.width)), data.rows.unit), np.full_like(groups, -1)
-    data.map(lambda b: sums.move(b.rows, b.weights, none[b.span], groups[b.span], origin))
+    origin = as_rows(np.zeros((k, data.width)), data.unit)
+
+    def add(block: Block, into: GroupSums) -> None:
+        none = np.full(len(block), -1, np.int32)
+        into.move(block.rows, block.weights, none, groups[block.span], origin)
+
+    data.local().accumulate(add, sums)
     if not sums.counts.all():
         raise InputError(
             f"Cluster {sums.counts.argmin()} has no rows, and so no mean. "
@@ -75,14 +86,14 @@ def as_centres(given: ArrayLike, data: Blocks, name: str = "centres") -> Rows:
         raise InputError(
             f"{name} has {centres.width} columns, but X has {data.width}. Make them agree."
         )
-    return as_rows(centres.rows.to_float64(), data.rows.unit)
+    return as_rows(centres.rows.to_float64(), data.unit)
 
 
 def reported_loss(squared: Any, data: Blocks) -> Any:
     """Cosine distance is half the squared distance between unit rows."""
-    return squared / 2 if data.rows.unit else squared
+    return squared / 2 if data.unit else squared
 
 
 def reported_distances(squared: np.ndarray, data: Blocks) -> np.ndarray:
     """Turn squared distances, in place, into those of the metric."""
-    return Metric(SQUARED, data.rows.unit).finish(squared)
+    return Metric(SQUARED, data.unit).finish(squared)

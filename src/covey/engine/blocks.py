@@ -1,123 +1,220 @@
-"""Data as the algorithms see it: blocks of rows to map over, and rows to take by number."""
+"""Data as the algorithms see it: blocks of rows to map over, and rows to take by number.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+`Blocks` maps over rows in this process, in memory or mapped from a file. `spread.SpreadBlocks`
+maps over rows on Dask's workers. A function that is mapped may thus be sent to another process: it
+should hold nothing large, and treat `Block.kept` as a cache that can be lost at any time.
+"""
+
+import math
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from covey.engine import sums
-from covey.engine.extent import Extent
-from covey.engine.factors import EMPTY, TRUSTED, Axes
+from covey.engine import memory, spill, sums
+from covey.engine.extent import Extent, extent
+from covey.engine.folding import Node, combined, fold_ranges, range_rows
 from covey.engine.frame import Frame, choose_frame
 from covey.engine.heap import Neighbours
-from covey.engine.moments import Moments, moments, range_rows
+from covey.engine.moments import Moments, moments
 from covey.engine.nearest import Index
 from covey.engine.products import project
 from covey.engine.rows import Rows, paired_distances
 
 T = TypeVar("T")
 
-# A pass over one block ends soon enough for Ctrl-C, and its row numbers fit 32 bits.
+# A pass over one block ends soon enough for Ctrl-C.
 BLOCK_VALUES = 2**27
+# What a pass over a block may hold for each row, in bytes.
+_ROW_BYTES = 64
 UNWEIGHTED = np.empty(0)
+NO_TARGETS = np.empty((0, 0))
 
 
-class Block(NamedTuple):
-    """The rows `span` of the whole. `weights` is empty when all are 1."""
+class Block:
+    """The rows `span` of the whole. `weights` is empty when all are 1, and `targets` if unused."""
 
-    span: slice
-    rows: Rows
-    weights: np.ndarray
+    def __init__(
+        self,
+        start: int,
+        rows: Rows,
+        weights: np.ndarray = UNWEIGHTED,
+        targets: np.ndarray = NO_TARGETS,
+    ) -> None:
+        self.span = slice(start, start + len(rows.values))
+        self.rows, self.weights, self.targets = rows, weights, targets
+        self.kept: dict[str, Any] = {}
 
-
-@dataclass(frozen=True)
-class Blocks:
-    """Rows in memory, with their weights and the extent of their values."""
-
-    rows: Rows
-    extent: Extent
-    weights: np.ndarray
-
-    @property
-    def count(self) -> int:
+    def __len__(self) -> int:
         return len(self.rows.values)
 
-    @property
-    def width(self) -> int:
-        return int(self.rows.values.shape[1])
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, (self.span.start, self.rows, self.weights, self.targets)
 
-    def map(self, function: Callable[[Block], T]) -> list[T]:
-        return [function(block) for block in self._blocks]
-
-    def take(self, numbers: np.ndarray, weights: np.ndarray = UNWEIGHTED) -> "Blocks":
-        return Blocks(self.rows.take(numbers), self.extent, weights)
+    def part(self, span: slice) -> "Block":
+        """Some of these rows, counted from the block's first."""
+        start = self.span.start + span.start
+        return Block(start, self.rows.take(span), self.weights[span], self.targets[span])
 
     def weigh(self, values: np.ndarray) -> np.ndarray:
         """One value for each row, times the row's weight."""
         return values * self.weights if self.weights.size else values
 
-    def nearest(self, points: Rows, k: int = 1) -> Neighbours:
-        return self.search(Index(points), k)
+    def range_totals(self, values: np.ndarray) -> list[float]:
+        """Weighted sums over the fixed ranges of rows, which no cut between blocks changes."""
+        starts = range(0, len(values), range_rows(self.rows.values.shape[1]))
+        return np.add.reduceat(self.weigh(values), starts).tolist()
 
-    def search(self, index: Index, k: int) -> Neighbours:
-        parts = self.map(lambda block: index.search(block.rows, k))
-        return Neighbours(*(join(list(column)) for column in zip(*parts, strict=True)))
+    def fold(
+        self, of_range: Callable[["Block"], T], merge: Callable[[T, T], T], cost: float, size: int
+    ) -> list[Node[T]]:
+        """This block's part of `Blocks.fold`."""
+        rows = range_rows(self.rows.values.shape[1])
+        first, count = self.span.start // rows, -(-len(self) // rows)
+        if count == 1:
+            return [Node(first, 1, of_range(self))]
 
-    def distances(self, points: Rows, labels: np.ndarray) -> np.ndarray:
-        """The squared distance from each row to the point that its label names."""
-        return join(self.map(lambda b: paired_distances(b.rows, points, labels[b.span])))
+        def result(number: int) -> T:
+            start = (number - first) * rows
+            return of_range(self.part(slice(start, start + rows)))
 
-    def moments(self, cross: bool = False, single: bool = False) -> Moments:
-        merged = None
-        for block in self._blocks:
-            merged = moments(block.rows, cross, merged, single)
-        assert merged is not None
-        return merged
-
-    def correlation_axes(self, about: Moments) -> Axes | None:
-        """A factor from the cross-products, unless some direction is too faint for them to show."""
-        lengths = np.sqrt(np.diag(about.squares))
-        varies = lengths > 0
-        inverse = 1 / lengths[varies]
-        values, found = np.linalg.eigh(
-            about.squares[np.ix_(varies, varies)] * inverse * inverse[:, None]
-        )
-        turns, top = np.zeros((len(values), self.width)), values.max(initial=0)
-        turns[:, varies], real = found.T[::-1], values[::-1] > TRUSTED * top
-        axes = Axes(lengths, np.sqrt(values[::-1][real]), turns[real])
-        if not real.all():
-            # The other directions count as empty only if the rows themselves have nothing there.
-            along = self.project(about.mean, turns[~real] * axes.inverse_lengths, np.float64)
-            if np.linalg.norm(along - along.mean(axis=0), axis=0).max() > 100 * EMPTY * np.sqrt(
-                top
-            ):
-                return None
-        return axes
-
-    def project(self, centre: np.ndarray, directions: np.ndarray, dtype: type) -> np.ndarray:
-        """`(rows - centre) @ directions.T`."""
-        out: np.ndarray = np.empty((self.count, len(directions)), dtype)
-        self.map(lambda block: project(block.rows, centre, directions, out[block.span]))
-        return out
+        return fold_ranges(result, range(first, first + count), merge, rows * cost, size)
 
     @cached_property
     def frame(self) -> Frame:
         return choose_frame(self.rows, fine=True)
 
+
+class Tally(Protocol):
+    """Sums that blocks add to, in any order."""
+
+    def blank(self) -> Callable[[], Self]: ...
+    def absorb(self, other: Self) -> None: ...
+
+
+Sums = TypeVar("Sums", bound=Tally)
+
+
+class Blocks:
+    """Rows in this process, with the extent of their values."""
+
+    def __init__(self, whole: Block, sizes: Extent) -> None:
+        self.whole, self.extent = whole, sizes
+        self._describe(whole, len(whole))
+
+    def _describe(self, some: Block, count: int) -> None:
+        self.count, self.width = count, int(some.rows.values.shape[1])
+        self.dtype, self.unit = some.rows.values.dtype, some.rows.unit
+        self.weighted, self.target_count = some.weights.size > 0, int(some.targets.shape[1])
+
+    @property
+    def rows(self) -> Rows:
+        return self.whole.rows
+
+    @property
+    def values(self) -> Any:
+        """The matrix, where it is."""
+        return self.whole.rows.values
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.whole.weights
+
+    def local(self) -> "Blocks":
+        return self
+
+    def map(self, function: Callable[[Block], T]) -> Iterable[T]:
+        """A small result for each block, in order."""
+        return map(function, self._blocks)
+
+    def stream(self, function: Callable[[Block], T]) -> Iterable[T]:
+        """As `map`, for results that grow with the rows. One is held at a time."""
+        return self.map(function)
+
+    def collect(self, function: Callable[[Block], np.ndarray]) -> Any:
+        """The blocks' results for each row, as one array that stays where the rows are."""
+        return self.gather(function)
+
+    def accumulate(self, add: Callable[[Block, Sums], object], into: Sums) -> None:
+        for block in self._blocks:
+            add(block, into)
+
+    def take(self, numbers: np.ndarray, weights: np.ndarray = UNWEIGHTED) -> "Blocks":
+        """Some rows, in this process."""
+        return Blocks(Block(0, self.rows.take(numbers), weights), self.extent)
+
+    def index(self, metric: int) -> Any:
+        """What searches among these rows."""
+        return Index(self.rows, metric)
+
+    def gather(self, function: Callable[[Block], Any]) -> Any:
+        """The blocks' results for each row, in this process. They may be tuples of arrays."""
+        return spill.joined(self.stream(function), self.count)
+
+    def fold(
+        self, of_range: Callable[[Block], T], merge: Callable[[T, T], T], cost: float, size: int = 0
+    ) -> T:
+        """Merge results of about `size` bytes in a fixed order. `cost` is a row's nanoseconds."""
+        return combined(self.map(lambda block: block.fold(of_range, merge, cost, size)), merge)
+
+    def total(self, values: Callable[[Block], np.ndarray]) -> float:
+        """The weighted sum of a value for each row."""
+        parts = self.map(lambda block: block.range_totals(values(block)))
+        return math.fsum(total for part in parts for total in part)
+
+    def nearest(self, points: Rows, k: int = 1) -> Neighbours:
+        return self.search(Index(points), k)
+
+    def search(self, index: Index, k: int) -> Neighbours:
+        return Neighbours(*self.gather(lambda block: index.search(block.rows, k)))
+
+    def distances(self, points: Rows, labels: np.ndarray) -> np.ndarray:
+        """The squared distance from each row to the point that its label names."""
+        return paired_distances(self.rows, points, labels)
+
+    def moments(self, cross: bool = False, single: bool = False) -> Moments:
+        cost = (3 + self.width / 4) * (1 + cross * self.width / 32)
+        size = 8 * self.width ** (1 + cross)
+        return self.fold(lambda part: moments(part.rows, cross, single), Moments.merge, cost, size)
+
+    def project(self, centre: np.ndarray, directions: np.ndarray, dtype: type) -> np.ndarray:
+        """`(rows - centre) @ directions.T`."""
+        out = spill.empty((self.count, len(directions)), dtype)
+        project(self.rows, centre, directions, out)
+        return out
+
+    @cached_property
+    def counted(self) -> int:
+        """How many rows have a weight above zero."""
+        if not self.weighted:
+            return self.count
+        return sum(self.map(lambda block: int(np.count_nonzero(block.weights))))
+
+    @cached_property
+    def mass(self) -> float:
+        return self.total(lambda block: np.ones(len(block))) if self.weighted else self.count
+
     @cached_property
     def splitters(self) -> np.ndarray:
-        return sums.limb_splitters(self.rows, self.extent, self.weights)
+        factors = widest(self.map(lambda b: extent(b.rows.factors))) if self.unit else None
+        weights = widest(self.map(lambda b: extent(b.weights))) if self.weighted else None
+        return sums.limb_splitters(self.count, self.dtype, self.extent, factors, weights)
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        unit = range_rows(self.width)
-        size = max(1, BLOCK_VALUES // (unit * max(self.width, 8))) * unit
-        spans = [slice(start, start + size) for start in range(0, self.count, size)]
-        return [Block(span, self.rows.take(span), self.weights[span]) for span in spans]
+        size = block_rows(self.width)
+        if self.count <= size:
+            return [self.whole]
+        return [self.whole.part(slice(at, at + size)) for at in range(0, self.count, size)]
 
 
-def join(parts: list[np.ndarray]) -> np.ndarray:
-    """The blocks' results, one after another."""
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+def block_rows(width: int) -> int:
+    """The most rows in a block: a whole number of ranges."""
+    most, unit = min(BLOCK_VALUES // width, memory.piece_bytes() // _ROW_BYTES), range_rows(width)
+    return max(1, most // unit) * unit
+
+
+def widest(extents: Iterable[Extent]) -> Extent:
+    largest, smallest = zip(*extents, strict=True)
+    return Extent(max(largest), min(smallest))

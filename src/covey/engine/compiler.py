@@ -53,8 +53,11 @@ def _folder() -> Path:
         source = path.read_bytes()
         if path.parent.name == "engine" or b"engine.compiler" in source:
             digest.update(source)
-    root = os.environ.get("COVEY_CACHE_DIR") or platformdirs.user_cache_dir("covey")
-    return Path(root) / digest.hexdigest()[:16]
+    return cache_root() / digest.hexdigest()[:16]
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("COVEY_CACHE_DIR") or platformdirs.user_cache_dir("covey"))
 
 
 class _Cache(caching.NullCache):

@@ -4,14 +4,16 @@ R has RᵀR = AᵀA, but comes from orthogonal steps, so it keeps the digits tha
 Factors merge by being stacked and factored again.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from covey.engine.moments import Moments
-from covey.engine.rows import Rows
+from covey.engine.blocks import Block, Blocks
+from covey.engine.moments import Moments, moments
+from covey.engine.products import project
+from covey.engine.rows import as_rows
 
 # Against the largest, an eigenvalue or a singular value this small still has seven digits.
 TRUSTED = 1e-8
@@ -33,8 +35,22 @@ def triangular(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return factor
 
 
-def centred_factor(rows: Rows, about: Moments) -> np.ndarray:
-    return triangular(about.centre(rows.values[span]) for span in spans(*rows.values.shape))
+def merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return triangular([np.concatenate([first, second])])
+
+
+def factor_of(data: Blocks, matrix: Callable[[Block], np.ndarray], width: int) -> np.ndarray:
+    """The factor of the `width` columns that `matrix` makes of a block."""
+
+    def of_range(part: Block) -> np.ndarray:
+        return triangular(matrix(part.part(span)) for span in spans(len(part), width))
+
+    return data.fold(of_range, merged, factoring_cost(width), 8 * width**2)
+
+
+def factoring_cost(width: int) -> float:
+    """A row's nanoseconds, as far as they are ours to share. LAPACK has threads for wide ones."""
+    return 5 * width * (width <= 64)
 
 
 @dataclass(frozen=True)
@@ -63,3 +79,27 @@ class Axes:
 
     def factor(self) -> np.ndarray:
         return self.sizes[:, None] * self.turns * self.lengths
+
+
+def correlation_axes(data: Blocks, about: Moments) -> Axes | None:
+    """A factor from the cross-products, unless some direction is too faint for them to show."""
+    lengths = np.sqrt(np.diag(about.squares))
+    varies = lengths > 0
+    inverse = 1 / lengths[varies]
+    values, found = np.linalg.eigh(
+        about.squares[np.ix_(varies, varies)] * inverse * inverse[:, None]
+    )
+    turns, top = np.zeros((len(values), data.width)), values.max(initial=0)
+    turns[:, varies], real = found.T[::-1], values[::-1] > TRUSTED * top
+    axes = Axes(lengths, np.sqrt(values[::-1][real]), turns[real])
+    if real.all():
+        return axes
+    # The other directions count as empty only if the rows themselves have nothing there.
+    mean, faint = about.mean, turns[~real] * axes.inverse_lengths
+
+    def along(part: Block) -> Moments:
+        project(part.rows, mean, faint, scores := np.empty((len(part), len(faint))))
+        return moments(as_rows(scores))
+
+    squares = data.fold(along, Moments.merge, data.width * (1 + len(faint) / 16) / 4).squares
+    return None if squares.max() > (100 * EMPTY) ** 2 * top else axes

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey.engine import spill
 from covey.engine.compiler import inline
 
 NOBODY = np.iinfo(np.int64).max
@@ -18,7 +19,7 @@ class Neighbours(NamedTuple):
 
 def empty(count: int, k: int, limit: float) -> Neighbours:
     """Heaps that take points up to `limit` away. A place that stays free holds `NOBODY`."""
-    return Neighbours(np.full((count, k), NOBODY), np.full((count, k), limit))
+    return Neighbours(spill.full((count, k), NOBODY, np.int64), spill.full((count, k), limit))
 
 
 def merge(parts: list[Neighbours]) -> Neighbours:

@@ -1,11 +1,11 @@
 """Counts, means and centred squares or cross-products, which merge.
 
 Fixed ranges of rows are each summed about their own first row, so an offset costs no digits,
-and are merged in order by the rule of Chan, Golub and LeVeque (1979):
+and are merged by the rule of Chan, Golub and LeVeque (1979):
 
     M = M_a + M_b + δδᵀ n_a n_b / (n_a + n_b),    δ = mean_b - mean_a.
 
-The ranges depend on the width alone, so threads and blocks change no bit.
+`folding` fixes the ranges and their order, so threads and blocks change no bit.
 """
 
 from dataclasses import dataclass
@@ -16,10 +16,7 @@ from covey.engine import vectors as v
 from covey.engine.compiler import kernel
 from covey.engine.products import centred_products
 from covey.engine.rows import Rows, read
-from covey.engine.threads import map_items, thread_count
 from covey.engine.vectors import LANES
-
-_HELD_BYTES = 2**25
 
 
 @dataclass(frozen=True)
@@ -61,33 +58,11 @@ class Moments:
         return self.squares / (self.count - ddof)
 
 
-def range_rows(width: int) -> int:
-    """How many rows are summed together. Blocks are cut at multiples of this."""
-    return 8192 if width > 512 else max(4096, 2**18 >> width.bit_length())
+def moments(rows: Rows, cross: bool = False, single: bool = False) -> Moments:
+    """Of one range of rows. With `single`, cross-products are formed in float32.
 
-
-def moments(
-    rows: Rows, cross: bool = False, before: Moments | None = None, single: bool = False
-) -> Moments:
-    """The moments of `rows`, merged onto those of the blocks `before` them.
-
-    With `single`, cross-products are formed in float32: twice as fast, to about seven digits.
+    That is twice as fast, and right to about seven digits.
     """
-    count, width = rows.values.shape
-    size = range_rows(width)
-    starts = range(0, count, size)
-    held = max(thread_count(), _HELD_BYTES // (8 * width ** (1 + cross)))
-    held -= held % thread_count()
-    cost = min(size, count) * rows.cost * (1 + cross * width / 32)
-    for first in range(0, len(starts), held):
-        ranges = [rows.take(slice(start, start + size)) for start in starts[first : first + held]]
-        for part in map_items(lambda some: _of_range(some, cross, single), ranges, cost):
-            before = before.merge(part) if before else part
-    assert before is not None
-    return before
-
-
-def _of_range(rows: Rows, cross: bool, single: bool) -> Moments:
     count, width = rows.values.shape
     totals = np.zeros((3, -(-width // LANES) * LANES))
     _sum_columns(rows, totals)

@@ -6,6 +6,7 @@ All three sum a distance in the same order, so the choice changes no bit of the 
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,9 @@ class Index:
     def __init__(self, points: Rows, metric: int = SQUARED) -> None:
         self.points, self.metric = points, metric
         self._tree_would_have_saved = 0.0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index, (self.points, self.metric)
 
     def search(self, queries: Rows, k: int, limit: float = math.inf) -> Neighbours:
         """The k nearest that are at most `limit` away. `heap.NOBODY` fills any places left."""

@@ -6,7 +6,7 @@ from covey.engine import tile
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
 from covey.engine.rows import Rows, read
-from covey.engine.threads import map_items, map_ranges
+from covey.engine.threads import map_ranges
 from covey.engine.tile import HEIGHT
 from covey.engine.vectors import LANES
 
@@ -141,18 +141,11 @@ def _project(
 
 
 def correlate(rows: Rows, centre: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """`(rows - centre).T @ others`, summed over fixed ranges of rows."""
-    width = len(centre)
-    origin, size = np.pad(centre, (0, -width % LANES)), max(4096, len(others) // 64)
-
-    def of_range(first: int) -> np.ndarray:
-        sums, span = np.zeros((others.shape[1], len(origin))), slice(first, first + size)
-        _correlate(rows.take(span), origin, others[span], sums)
-        return sums
-
-    return np.sum(map_items(of_range, range(0, len(others), size), size * rows.cost), axis=0)[
-        :, :width
-    ].T
+    """`(rows - centre).T @ others`."""
+    origin = np.concatenate([centre, np.zeros(-len(centre) % LANES)])
+    sums = np.zeros((others.shape[1], len(origin)))
+    _correlate(rows, origin, others, sums)
+    return sums[:, : len(centre)].T
 
 
 @kernel

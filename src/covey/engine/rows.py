@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from covey.engine import spill
 from covey.engine.compiler import inline, kernel
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import (
@@ -35,6 +36,14 @@ class Rows(NamedTuple):
     values: np.ndarray
     factors: np.ndarray
 
+    @classmethod
+    def of(cls, values: np.ndarray, factors: np.ndarray | None) -> "Rows":
+        rows = as_rows(values)
+        return rows if factors is None else cls(rows.values, spill.copy(factors))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows.of, (self.values, self.factors if self.unit else None)
+
     @property
     def unit(self) -> bool:
         return self.factors.size > 0
@@ -46,7 +55,8 @@ class Rows(NamedTuple):
 
     def take(self, which: slice | np.ndarray) -> "Rows":
         factors = self.factors[which] if self.unit else self.factors
-        return Rows(_frozen(self.values[which]), factors)
+        values = self.values[which] if isinstance(which, slice) else spill.taken(self.values, which)
+        return Rows(_frozen(values), factors)
 
     def to_float64(self) -> np.ndarray:
         """A copy of the values that distances are measured between."""
@@ -63,13 +73,17 @@ def as_rows(matrix: np.ndarray, unit: bool = False) -> Rows:
     """Wrap a matrix for the kernels, copying it only if its type or layout is not one of theirs."""
     flags = matrix.flags
     if not (flags.c_contiguous and flags.aligned and matrix.dtype in _KNOWN):
-        matrix = np.array(matrix, _kernel_type(matrix.dtype), order="C")
+        matrix = spill.copy(matrix, _kernel_type(matrix.dtype))
     rows = Rows(_frozen(matrix), _UNSCALED)
     if not unit:
         return rows
     zero = as_rows(np.zeros((1, matrix.shape[1])))
-    lengths = np.sqrt(paired_distances(rows, zero, np.zeros(len(matrix), np.int32)))
-    return Rows(rows.values, np.divide(1, lengths, out=lengths, where=lengths > 0))
+
+    def factors(part: np.ndarray) -> np.ndarray:
+        lengths = np.sqrt(paired_distances(as_rows(part), zero, np.zeros(len(part), np.int32)))
+        return np.divide(1, lengths, out=lengths, where=lengths > 0)
+
+    return Rows(rows.values, spill.mapped(factors, matrix, row_bytes=24))
 
 
 def _kernel_type(dtype: np.dtype) -> np.dtype:
@@ -85,14 +99,14 @@ def _frozen(matrix: np.ndarray) -> np.ndarray:
 
 def paired_distances(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     """The squared distance from each row to the point that `ids` names for it."""
-    out = np.empty(len(ids))
+    out = spill.empty(len(ids))
     map_ranges(lambda a, b: _paired(rows, points, ids, out, a, b), len(ids), rows.cost)
     return out
 
 
 def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
     """The sum for `metric` from each row to each point."""
-    out = np.empty((len(rows.values), len(points.values)))
+    out = spill.empty((len(rows.values), len(points.values)))
     if points.values.shape[1] < LANES and not rows.unit and out.shape[1] >= LANES // 2:
         task = partial(_all_narrow, metric, rows, np.array(points.values.T, np.float64, order="C"))
     else:

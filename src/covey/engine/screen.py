@@ -31,7 +31,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.engine import tile
+from covey.engine import spill, tile
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
 from covey.engine.frame import BYTE, FLOAT, PIXEL, SHORT, Frame
@@ -43,6 +43,7 @@ from covey.engine.vectors import LANES
 # A packed row starts with these words. One in float32 has only the first two.
 BIAS, MARGIN, STEP, REACH, ERROR, EXCESS = range(6)
 _FLOAT_STATS, _INTEGER_STATS = 2, 6
+_PACKED_ROWS = 2**20
 _UNDERFLOW = 2.0**-100
 _FARTHEST = 2.0**110
 # Levels of int16 rows are at most this long, so that their products fit int32 after rounding.
@@ -65,7 +66,7 @@ def pack_panels(rows: Rows, frame: Frame, order: np.ndarray, into: Panels | None
     count = -(-len(order) // LANES)
     if into is None:
         words = v.aligned((count, _word_count(rows, frame, LANES), LANES))
-        into = Panels(words, np.empty((count, LANES), np.int32))
+        into = Panels(words, spill.empty((count, LANES), np.int32))
     ids = into.ids.reshape(-1)
     ids[: len(order)] = order
     ids[len(order) :] = order[-1]
@@ -75,8 +76,10 @@ def pack_panels(rows: Rows, frame: Frame, order: np.ndarray, into: Panels | None
 
 def pack_points(rows: Rows, frame: Frame) -> Points:
     count = len(rows.values)
-    words = np.empty((count, _word_count(rows, frame, 1), 1), np.float32)
-    _pack(rows, frame, np.arange(count, dtype=np.int32), words)
+    words = spill.empty((count, _word_count(rows, frame, 1), 1), np.float32)
+    for start in range(0, count, _PACKED_ROWS):
+        ids = np.arange(start, min(start + _PACKED_ROWS, count), dtype=np.int32)
+        _pack(rows, frame, ids, words[start : start + _PACKED_ROWS])
     return words[:, :, 0]
 
 

@@ -8,6 +8,8 @@ and Oishi 2008). With weights, it is each rounded product that is summed exactly
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ import numpy as np
 from covey.engine import vectors as v
 from covey.engine.compiler import inline, kernel
 from covey.engine.doubled import two_sum
-from covey.engine.extent import Extent, extent
+from covey.engine.extent import Extent
 from covey.engine.rows import Rows, read
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
@@ -25,19 +27,20 @@ _QUEUE = 1024
 _ONE_HOT = np.eye(1, 2 * LANES, LANES)[0]
 
 
-def limb_splitters(rows: Rows, sizes: Extent, weights: np.ndarray) -> np.ndarray:
-    """The constants that split these rows' values, and their weights, into limbs."""
+def limb_splitters(
+    count: int, dtype: np.dtype, sizes: Extent, factors: Extent | None, weights: Extent | None
+) -> np.ndarray:
+    """The constants that split such rows' values, and their weights, into limbs."""
     largest, smallest = sizes
-    precision = {1: 1, 4: 24, 8: 53}[rows.values.itemsize]
-    if rows.unit:
-        largest, smallest, precision = 2.0, smallest * extent(rows.factors).smallest, 53
+    precision = {1: 1, 4: 24, 8: 53}[dtype.itemsize]
+    if factors:
+        largest, smallest, precision = 2.0, smallest * factors.smallest, 53
     largest, smallest = max(largest, 1.0), min(smallest, 1.0)
-    if weights.size:
-        heaviest, lightest = extent(weights)
-        largest, smallest, precision = largest * heaviest, smallest * lightest, 53
+    if weights:
+        largest, smallest, precision = largest * weights.largest, smallest * weights.smallest, 53
     top = math.frexp(largest)[1]
     bottom = math.frexp(max(smallest, 5e-324))[1] - precision
-    bits = 52 - len(rows.values).bit_length()
+    bits = 52 - count.bit_length()
     return np.array([math.ldexp(1.5, s + 52) for s in range(top - bits, bottom, -bits)])
 
 
@@ -45,7 +48,7 @@ class GroupSums:
     """Sums and total weights by group. The weight is summed as one more column."""
 
     def __init__(self, groups: int, width: int, splitters: np.ndarray) -> None:
-        self._splitters = splitters
+        self._width, self._splitters = width, splitters
         self._limbs = v.aligned(
             (groups, len(splitters) + 1, (width // LANES + 1) * LANES), np.float64
         )
@@ -54,6 +57,19 @@ class GroupSums:
         self._gains = np.zeros(groups)
         #: How many rows of positive weight each group has.
         self.counts = np.zeros(groups, np.int64)
+        #: How many times a row has been moved.
+        self.moves = 0
+
+    def blank(self) -> Callable[[], "GroupSums"]:
+        """Makes empty sums like these, for other rows in another process."""
+        return partial(GroupSums, len(self.counts), self._width, self._splitters)
+
+    def absorb(self, other: "GroupSums") -> None:
+        self._limbs += other._limbs
+        self._touched |= other._touched
+        self._gains += other._gains
+        self.counts += other.counts
+        self.moves += other.moves
 
     def move(
         self,
@@ -63,15 +79,15 @@ class GroupSums:
         new: np.ndarray,
         points: Rows,
         moved: np.ndarray | None = None,
-    ) -> int:
-        """Move rows from groups `old` (-1 for none) to `new`, update `old`, and count the moves.
+    ) -> None:
+        """Move rows from groups `old` (-1 for none) to `new`, and update `old`.
 
         `moved` lists, in order, the rows in which the two differ, if that is known.
         """
         if moved is None:
             moved = (old != new).nonzero()[0]
         if not len(moved):
-            return 0
+            return
         given = rows, weights, moved, old.take(moved), new.take(moved), points
         state = self._splitters, self._limbs, self.counts, self._touched, self._gains
 
@@ -81,7 +97,7 @@ class GroupSums:
         groups = len(self.counts)
         map_ranges(task, groups, len(moved) * (20 + rows.cost) / groups, per_thread=1)
         old.put(moved, given[4])
-        return len(moved)
+        self.moves += len(moved)
 
     def means(self, points: Rows) -> np.ndarray:
         """The means, at unit length for unit rows. A group with no mean keeps its point."""

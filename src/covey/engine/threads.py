@@ -4,11 +4,13 @@ The caller works beside the pool and returns to Python between chunks, so Ctrl-C
 call finishes even when other callers keep every worker busy.
 """
 
+import contextlib
+import contextvars
 import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -66,7 +68,7 @@ def map_ranges(
             _this_thread.in_task = False
             waiting.clear()
 
-    helpers = [_pool().submit(drain) for _ in range(threads - 1)]
+    helpers = [_pool().submit(contextvars.copy_context().run, drain) for _ in range(threads - 1)]
     try:
         drain()
     finally:
@@ -80,6 +82,16 @@ def map_items(task: Callable[[Item], T], items: Sequence[Item], cost: float) -> 
     """`task(item)` for each item, in order, on the pool."""
     parts = map_ranges(lambda start, stop: list(map(task, items[start:stop])), len(items), cost)
     return [result for part in parts for result in part]
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Leave the pool alone, where someone else has shared out the cores."""
+    before, _this_thread.in_task = getattr(_this_thread, "in_task", False), True
+    try:
+        yield
+    finally:
+        _this_thread.in_task = before
 
 
 def _cores() -> int:

@@ -7,7 +7,7 @@ the running for it. `sweep` has the bounds that spare most of the screening.
 
 import numpy as np
 
-from covey.engine import screen
+from covey.engine import screen, spill
 from covey.engine import vectors as v
 from covey.engine.frame import Frame
 from covey.engine.nearest import worth_screening
@@ -26,11 +26,11 @@ _WINDOW_ROWS_A_POINT = 2048
 
 
 class Tracker:
-    """Follows the nearest point of each of `rows`, in `labels`."""
+    """Follows the nearest point of each of `rows`, in `labels`. They are this `part` of all."""
 
-    def __init__(self, rows: Rows, frame: Frame) -> None:
-        self._rows = rows
-        self.labels = np.zeros(len(rows.values), np.int32)
+    def __init__(self, rows: Rows, frame: Frame, part: float = 1) -> None:
+        self._rows, self._part = rows, part
+        self.labels = spill.full(len(rows.values), 0, np.int32)
         self._points: Rows | None = None
         self._frame, self._packed = frame, False
 
@@ -64,13 +64,15 @@ class Tracker:
         self._frame, self._points, self._packed = frame, None, True
         vars(self).pop("_panels", None)  # Two copies are never held at once.
         self._panels = screen.pack_panels(self._rows, frame, np.arange(len(self.labels)))
-        self._lane_labels = self.labels[self._panels.ids]
+        self._lane_labels = spill.copy(self.labels[self._panels.ids])
         self._screening, self._sorts, self._keys = 0.0, 0, _NO_KEYS
 
     def _start(self, count: int) -> None:
         shape = len(self._lane_labels), -(-count // LANES) * LANES
         pays = count * self._frame.pair_cost >= WORTH_BOUNDING
-        fits = 4 * shape[0] * shape[1] <= max(SLACK_BYTES, self._rows.values.nbytes // 2)
+        fits = 4 * shape[0] * shape[1] <= max(
+            SLACK_BYTES * self._part, self._rows.values.nbytes // 2
+        )
         self._slack = v.aligned(shape if pays and fits else (0, 0))
         self._slack[:, :count], self._slack[:, count:] = 0, np.nan
         self._moves = np.zeros(shape[1], np.float32)
@@ -84,7 +86,7 @@ class Tracker:
             self._moves[:count] = moved * (self._frame.scale * (1 + GUARD)) + 2.0**-50
         sorting = LANES * (2 * self._rows.cost + 15) + count * self._frame.pair_cost
         if self._screening > sorting * len(self._lane_labels) * 2.5 ** (self._sorts - 1):
-            self._keys = np.empty(self._lane_labels.shape)
+            self._keys = spill.empty(self._lane_labels.shape)
 
     def _sort(self) -> None:
         assert self._points is not None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.engine import heap
+from covey.engine import heap, memory, spill
 from covey.engine.compiler import inline, kernel
 from covey.engine.heap import Neighbours
 from covey.engine.rows import Rows, term
@@ -19,7 +19,6 @@ from covey.engine.threads import map_ranges
 from covey.engine.vectors import lowest_bit
 
 _LEAF = 24
-_BATCH = 2**20
 
 
 class _Nodes(NamedTuple):
@@ -41,14 +40,13 @@ class Tree:
         depth = max(0, (count - 1) // _LEAF).bit_length()
         self._metric = metric
         self._nodes = _Nodes(
-            np.empty((count, width + 1)),
-            np.empty((2 << depth, 2, width + 1)),
-            np.empty(2 << depth, np.int8),
+            spill.empty((count, width + 1)),
+            spill.empty((2 << depth, 2, width + 1)),
+            spill.empty(2 << depth, np.int8),
         )
-        self._nodes.points[:, :width], self._nodes.points[:, width] = (
-            points.values,
-            np.arange(count),
-        )
+        self._nodes.points[:, :width] = points.values
+        for span in memory.pieces(count, 8):
+            self._nodes.points[span, width] = np.arange(span.start, span.stop)
         if points.unit:
             self._nodes.points[:, :width] *= points.factors[:, None]
         for level in range(depth + 1):
@@ -56,8 +54,7 @@ class Tree:
 
     def search(self, queries: Rows, k: int, limit: float) -> Neighbours:
         found = heap.empty(len(queries.values), k, limit)
-        for first in range(0, len(queries.values), _BATCH):
-            rows = slice(first, first + _BATCH)
+        for rows in memory.pieces(len(queries.values), 8 * queries.values.shape[1] + 16):
             self._search(queries.take(rows).to_float64(), Neighbours(*(a[rows] for a in found)))
         return found
 

@@ -17,6 +17,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from covey.engine import spill
+
 LANES = 16
 I32 = ir.IntType(32)
 _CACHE_LINE = 64
@@ -43,7 +45,7 @@ def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
-    buffer = np.empty(math.prod(shape) + _CACHE_LINE, dtype)
+    buffer = spill.empty(math.prod(shape) + _CACHE_LINE, dtype)
     address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
     return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
 

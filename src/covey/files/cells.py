@@ -1,12 +1,15 @@
 """Which of a table's columns are numbers, and what numbers they are."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from covey.engine.threads import map_items
 from covey.errors import InputError
+from covey.files import chunks
 from covey.files.spelling import CODE, FORMULA, MISSING, NEGATIVE, NUMBER, UNIT, is_number, quoted
 from covey.files.table import Table
 
@@ -72,7 +75,7 @@ def type_columns(table: Table, decimal: str | None) -> Typed:
     marks |= {"."} if any(column.dtype.is_float() for column in columns.values()) else set()
     for name, cells in undecided.items():
         columns[name] = _settle(table, columns[name], cells, decimal, marks, typed)
-    empty = {name for name in table.unnamed if missing_cells(columns[name]).all()}
+    empty = {name for name in table.unnamed if chunks.every(missing_cells, columns[name])}
     frame = pl.DataFrame([column for name, column in columns.items() if name not in empty])
     return Typed(frame, typed.faults, typed.doubts, typed.codes)
 
@@ -80,13 +83,17 @@ def type_columns(table: Table, decimal: str | None) -> Typed:
 def _first_look(column: pl.Series, decimal: str | None) -> pl.Series | _Cells:
     """The finished column, unless that depends on the others."""
     if column.dtype != pl.String:
-        return (
-            column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
-        )
+        return without_nan(column)
     if _is_words(column):
         return _unguarded(column)
     plain = _plain_numbers(column, decimal)
     return _examine(column) if plain is None else plain
+
+
+def without_nan(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float() and column.is_nan().any():
+        return chunks.mapped(lambda part: part.fill_nan(None), column)
+    return column
 
 
 def _without_total(table: Table) -> pl.DataFrame:
@@ -101,40 +108,59 @@ def _without_total(table: Table) -> pl.DataFrame:
 
 
 def _is_words(column: pl.Series) -> bool:
-    sample = (
-        column.gather_every(1 + len(column) // _SAMPLED).drop_nulls().unique(maintain_order=True)
-    )
+    rows = np.arange(0, len(column), 1 + len(column) // _SAMPLED)
+    sample = chunks.rows_at(column, rows).drop_nulls().unique(maintain_order=True)
     present = sample.filter(~sample.str.strip_chars().str.contains(MISSING))
     return len(present) > 0 and not any(map(is_number, present))
 
 
 def _unguarded(column: pl.Series) -> pl.Series:
     if column.str.starts_with("'").any():
-        return column.str.replace(f"^'({FORMULA})", "$1")
+        return chunks.mapped(lambda part: part.str.replace(f"^'({FORMULA})", "$1"), column)
     return column
 
 
 def _plain_numbers(column: pl.Series, decimal: str | None) -> pl.Series | None:
     """The quick way, for a column that needs no cleaning and cannot be read two ways."""
-    whole = column.cast(pl.Int64, strict=False)
-    if whole.null_count() == column.null_count():
+    if (whole := _all_as(pl.Int64, column)) is not None:
         zeros = column.str.starts_with("0")
-        return None if zeros.any() and (column.filter(zeros) != "0").any() else whole
+        return None if zeros.any() and (zeros & (column != "0")).any() else whole
     if decimal == "," or all(re.match(NUMBER[","], cell) for cell in column.head(50).drop_nulls()):
         return None
-    numbers = column.cast(pl.Float64, strict=False)
-    plain = (
-        numbers.null_count() == column.null_count() and column.str.contains(".", literal=True).any()
-    )
-    return numbers.fill_nan(None) if plain else None
+    numbers = _all_as(pl.Float64, column)
+    if numbers is None or not column.str.contains(".", literal=True).any():
+        return None
+    return without_nan(numbers)
+
+
+def _all_as(kind: type[pl.DataType], column: pl.Series) -> pl.Series | None:
+    """The column in this type, if every cell can be."""
+
+    def cast(part: pl.Series) -> pl.Series:
+        numbers = part.cast(kind, strict=False)
+        if numbers.null_count() > part.null_count():
+            raise ArithmeticError
+        return numbers
+
+    with contextlib.suppress(ArithmeticError):
+        return chunks.mapped(cast, column)
+    return None
 
 
 def _examine(column: pl.Series) -> _Cells:
-    bare = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
-    bare = bare.set(bare.str.contains(MISSING).fill_null(False), None)
-    if bare.str.extract(f"({UNIT})").drop_nulls().n_unique() == 1:
-        bare = bare.str.replace(f"^([-+(]?){UNIT} ?| ?{UNIT}$", "$1")
-    bare = bare.str.replace(NEGATIVE, "-${1}${2}")
+    def tidied(part: pl.Series) -> pl.Series:
+        part = part.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+        return part.set(part.str.contains(MISSING).fill_null(False), None)
+
+    def signed(part: pl.Series) -> pl.Series:
+        if len(units) == 1:
+            part = part.str.replace(f"^([-+(]?){UNIT} ?| ?{UNIT}$", "$1")
+        return part.str.replace(NEGATIVE, "-${1}${2}")
+
+    tidy = chunks.mapped(tidied, column)
+    found = (part.str.extract(f"({UNIT})").drop_nulls().unique() for part in chunks.slices(tidy))
+    units = {unit for some in found for unit in some}
+    bare = chunks.mapped(signed, tidy)
     return _Cells(bare, {mark: bare.str.contains(pattern) for mark, pattern in NUMBER.items()})
 
 
@@ -159,7 +185,7 @@ def _settle(
         mark = decimal or (next(iter(marks)) if len(marks) == 1 else "")
     stray = ~cells.fits[mark or "."]
     if stray.any():
-        row = int(stray.arg_true()[0])
+        row = int(stray.arg_max() or 0)
         problem = f"{table.cell(row, name)}: {quoted(column[row])} is not a number"
         if is_number(column[row]):
             problem += " written like the column's others (see --decimal)"
@@ -171,17 +197,19 @@ def _settle(
     if not mark:
         either = cells.bare.str.contains("," if table.likely_decimal and not marks else "[.,]")
         if either.any():
-            row = int(either.arg_true()[0])
+            row = int(either.arg_max() or 0)
             into.faults[name] = (
                 f"{table.cell(row, name)}: {quoted(column[row])} could have a decimal mark or a "
                 "thousands mark. Say which the decimal mark is with --decimal . or --decimal ,"
             )
             return column
-    digits = cells.bare.str.replace_all(f"[{',' if mark != ',' else '.'}'’ ]", "").str.replace(
-        ",", "."
+    groups = f"[{',' if mark != ',' else '.'}'’ ]"
+    digits = chunks.mapped(
+        lambda t: t.str.replace_all(groups, "").str.replace(",", "."), cells.bare
     )
-    whole = digits.cast(pl.Int64, strict=False)
-    numbers = whole if whole.null_count() == digits.null_count() else digits.cast(pl.Float64)
+    numbers = _all_as(pl.Int64, digits)
+    if numbers is None:
+        numbers = chunks.mapped(lambda part: part.cast(pl.Float64), digits)
     if cells.bare.str.contains(CODE).any() and not digits.str.contains(".", literal=True).any():
         into.codes[name] = numbers
         return column

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+_LOOKED_AT = 200_000
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -64,9 +66,8 @@ class Dataset:
             for name, why in self.left_out.items()
             if why in ("ids", "row ids", "codes", "text")
         )
-        return next(
-            (column for column in candidates if column.n_unique() > 0.7 * len(column)), None
-        )
+        most = min(len(self), _LOOKED_AT)
+        return next((c for c in candidates if c.head(most).n_unique() > 0.7 * most), None)
 
     def __len__(self) -> int:
         return len(self.X)

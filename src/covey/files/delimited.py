@@ -7,14 +7,19 @@ large file goes to Polars, and comes back to `csv` if Polars balks or may have p
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from covey.engine import memory, spill
 from covey.errors import InputError
-from covey.files.layout import LOOKED_AT, Layout, Line, fill_table, find_layout
+from covey.files import chunks
+from covey.files.layout import LOOKED_AT, Layout, Line, as_text, find_layout
 from covey.files.options import ReadOptions
 from covey.files.source import Source
 from covey.files.spelling import NUMBER, is_missing, is_number
@@ -43,7 +48,7 @@ def read_delimited(source: Source, options: ReadOptions) -> Table:
     table = None
     if len(source.data) > BULK_BYTES:
         table = _bulk(source, delimiter, head, layout, options.decimal)
-    table = table or fill_table(source.name, list(_lines(source, delimiter)), layout)
+    table = table or _by_lines(source, delimiter, layout)
     table.likely_decimal = None if delimiter == ";" else "."
     return table
 
@@ -63,7 +68,7 @@ def _text(source: Source, encoding: str = "utf-8-sig") -> Iterator[str]:
 
 def _as_utf8(source: Source, encoding: str | None) -> Source:
     if encoding:
-        return Source(source.name, "".join(_text(source, encoding)).encode(errors="replace"))
+        return _rewritten(source, _text(source, encoding))
     return source
 
 
@@ -106,9 +111,12 @@ def _words(line: str) -> list[str]:
 
 
 def _single_spaced(source: Source) -> Source:
-    return Source(
-        source.name, "".join(" ".join(_words(line)) + "\n" for line in _text(source)).encode()
-    )
+    return _rewritten(source, (" ".join(_words(line)) + "\n" for line in _text(source)))
+
+
+def _rewritten(source: Source, lines: Iterator[str]) -> Source:
+    batches = iter(lambda: "".join(islice(lines, 1024)).encode(errors="replace"), b"")
+    return Source(source.name, spill.spooled(batches))
 
 
 def _lines(source: Source, delimiter: str) -> Iterator[Line]:
@@ -142,6 +150,22 @@ def _refuse_lone_decimal_commas(
         )
 
 
+def _by_lines(source: Source, delimiter: str, layout: Layout) -> Table:
+    lines = islice(_lines(source, delimiter), layout.start, None)
+    size = max(1, memory.piece_bytes() // (128 * (len(layout.names) + 2)))
+    batches = iter(lambda: list(islice(lines, size)), [])
+    frame = chunks.stacked(as_text(source.name, rows, layout) for rows in batches)
+    return layout.table(source.name, frame, partial(_place, source, delimiter, layout))
+
+
+def _place(source: Source, delimiter: str, layout: Layout, row: int) -> str:
+    return f"line {next(islice(_lines(source, delimiter), layout.start + row, None)).number}"
+
+
+class _Balked(Exception):
+    """Polars cannot be trusted with this file."""
+
+
 def _bulk(
     source: Source, delimiter: str, head: list[Line], layout: Layout, decimal: str | None
 ) -> Table | None:
@@ -150,29 +174,56 @@ def _bulk(
     lone_return = source.data.find(b"\r") >= 0 and re.search(rb"\r[^\n]", source.data)
     if lone_return or any(len(line.cells) != width for line in rows):
         return None
-    skipped = rows[0].number - 1
 
-    def parse(types: list[pl.DataType]) -> pl.DataFrame | None:
-        schema = {str(i): kind for i, kind in enumerate(types)}
-        settings = {"separator": delimiter, "skip_lines": skipped, "schema": schema}
+    def parse(types: Sequence[pl.DataType]) -> Iterator[pl.DataFrame]:
+        settings: Any = {"separator": delimiter, "schema": {str(i): t for i, t in enumerate(types)}}
+        for number, (text, skipped) in enumerate(_stretches(source, rows[0].number - 1)):
+            frame = pl.read_csv(
+                text,
+                has_header=False,
+                glob=False,
+                skip_lines=skipped,
+                raise_if_empty=False,
+                **settings,
+            )
+            if not number and not _agrees(frame, rows):
+                raise _Balked
+            if frame[:, -1].null_count():
+                frame = _without_empty_rows(frame)
+                if _has_short_row(text, delimiter, skipped, width):
+                    raise _Balked
+            yield frame
+
+    for types in _likely_types(rows, decimal), [pl.String()] * width:
         try:
-            return pl.read_csv(source.for_polars, has_header=False, glob=False, **settings)  # type: ignore[arg-type]
+            frame = chunks.stacked(parse(types))
         except pl.exceptions.PolarsError:
-            return None
+            continue
+        except _Balked:
+            break
+        return layout.table(source.name, frame, partial(_place, source, delimiter, layout))
+    return None
 
-    frame = parse(_likely_types(rows, decimal))
-    frame = parse([pl.String()] * width) if frame is None else frame
-    if frame is None or not _agrees(frame, rows):
-        return None
-    if frame[:, -1].null_count():
-        frame = _without_empty_rows(frame)
-        if _has_short_row(source, delimiter, skipped, width):
-            return None
 
-    def place(row: int) -> str:
-        return f"line {next(islice(_lines(source, delimiter), layout.start + row, None)).number}"
-
-    return layout.table(source.name, frame, place)
+def _stretches(source: Source, skipped: int) -> Iterator[tuple[Path | bytes, int]]:
+    """The text in pieces of whole rows, each with the lines to skip. A cell grows tenfold."""
+    data, start = source.data, 0
+    if memory.fits(10 * len(data)):
+        yield source.for_polars, skipped
+        return
+    for _ in range(skipped):
+        start = data.find(b"\n", start) + 1
+    size = max(1, memory.piece_bytes() // 4)
+    while start < len(data):
+        end = data.find(b"\n", start + size) + 1 or len(data)
+        quotes = data[start:end].count(b'"') if data.find(b'"', start, end) >= 0 else 0
+        while quotes % 2 and end < len(data):  # The line ended inside a cell.
+            if end - start > size + csv.field_size_limit():
+                raise _Balked
+            line = data[end : (end := data.find(b"\n", end) + 1 or len(data))]
+            quotes += line.count(b'"')
+        yield data[start:end], 0
+        start = end
 
 
 def _likely_types(rows: list[Line], decimal: str | None) -> list[pl.DataType]:
@@ -212,9 +263,9 @@ def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(~pl.all_horizontal(texts, pl.exclude(pl.String).is_null()))
 
 
-def _has_short_row(source: Source, delimiter: str, skipped: int, width: int) -> bool:
+def _has_short_row(text: Path | bytes, delimiter: str, skipped: int, width: int) -> bool:
     """Polars pads a short row with nulls. A row that spans lines also counts as short."""
-    lines = pl.scan_lines(source.for_polars, name="line", glob=False).slice(skipped)
+    lines = pl.scan_lines(text, name="line", glob=False).slice(skipped)
     bare = pl.col("line").str.replace_all('"[^"]*"', "x")
     short = bare.str.count_matches(delimiter, literal=True) < width - 1
     return bool(lines.select((short & (bare.str.strip_chars() != "")).any()).collect().item())

@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 
 from covey import limits
+from covey.engine import memory, spill
 from covey.engine.threads import map_ranges
 from covey.errors import InputError
+from covey.files import chunks
 from covey.files.cells import Typed, missing_cells
 from covey.files.delimited import WIDE
 from covey.files.options import Names
@@ -99,39 +101,51 @@ def _unfit(column: pl.Series, table: Table, typed: Typed) -> str | None:
         return "codes" if name in typed.codes else "text"
     if 2 * column.null_count() > len(column):
         return "mostly empty" if column.count() else "empty"
-    if re.fullmatch(_ID, name) and _is_whole(column):
+    if re.fullmatch(_ID, name) and is_whole(column):
         return "ids"
-    if re.fullmatch(_DATE, name) and _is_whole(column) and (column > 9999).all():
+    if re.fullmatch(_DATE, name) and is_whole(column) and (column > 9999).all():
         return "dates"
     if re.fullmatch(_COUNTER, name) or re.fullmatch(r"Unnamed: \d+", name):
-        return "row ids" if _is_whole(column) and column.is_unique().all() else None
+        return "row ids" if is_whole(column) and _all_differ(column) else None
     if (
         name in table.unnamed
         and not column.null_count()
         and column[-1] - column[0] == len(column) - 1
     ):
-        counts = (column.cast(pl.Float64).diff() == 1).all()
+        steps = (column[s.start : s.stop + 1] for s in chunks.spans(len(column)))
+        counts = all((part.cast(pl.Float64).diff() == 1).all() for part in steps)
         return "row ids" if counts and (table.headed or len(column) >= 10) else None
     if table.headed and name in table.unnamed and name == typed.frame.columns[0]:
-        return "row ids" if _is_whole(column) and column.is_unique().all() else None
+        return "row ids" if is_whole(column) and _all_differ(column) else None
     return None
 
 
-def _is_whole(column: pl.Series) -> bool:
-    return column.dtype.is_integer() or bool((column == column.floor()).all())
+def is_whole(column: pl.Series) -> bool:
+    return column.dtype.is_integer() or chunks.every(lambda part: part == part.floor(), column)
+
+
+def _all_differ(column: pl.Series) -> bool:
+    values = spill.copy(chunks.to_array(chunks.mapped(pl.Series.drop_nulls, column)))
+    values.sort()
+    same = spill.mapped(np.equal, values[1:], values[:-1]) if len(values) > 1 else np.zeros(1)
+    return column.null_count() < 2 and not same.any()
 
 
 def tidy_text(column: pl.Series) -> pl.Series:
     """Text as it is compared: trimmed, with accents composed, and null where it is missing."""
     if column.dtype != pl.String:
         return column
+    return chunks.mapped(_tidied, column)
+
+
+def _tidied(column: pl.Series) -> pl.Series:
     kinds = column.drop_nulls().unique()
     tidy = kinds.str.strip_chars().str.normalize("NFC").set(missing_cells(kinds), None)
     return column if tidy.equals(kinds) else column.replace_strict(kinds, tidy, default=None)
 
 
 def categories_of(column: pl.Series, source: str) -> list[str]:
-    values = tidy_text(column).drop_nulls().unique().sort()
+    values = chunks.distinct(tidy_text(column), limits.MOST_CATEGORIES).sort()
     name = f'{source}, column "{column.name}",'
     limits.refuse_above(
         len(values), limits.MOST_CATEGORIES, name, "different values", "Leave it out."
@@ -153,39 +167,50 @@ def to_matrix(
     table: Table, frame: pl.DataFrame, columns: list[str], categories: dict[str, list[str]]
 ) -> np.ndarray:
     """The features, with NaN where a cell is missing. Bytes stay bytes in a wide table."""
-    parts, known = [], {column.name: column for column in frame}
-    for name in columns:
-        column = known[name]
-        if name in categories:
-            text = tidy_text(column.cast(pl.String))
-            parts += [(text == value).cast(pl.Float64) for value in categories[name]]
-            continue
-        parts.append(column)
-    if not parts:
-        return np.empty((frame.height, 0))
-    if len(parts) > WIDE and all(_is_bytes(part) for part in parts):
-        return pl.DataFrame(
-            [part if part.dtype == pl.UInt8 else part.cast(pl.UInt8) for part in parts]
-        ).to_numpy()
-    kind = np.float32 if all(part.dtype == pl.Float32 for part in parts) else np.float64
-    matrix = np.empty((frame.height, len(parts)), kind, order="F")
-
-    def fill(start: int, stop: int) -> bool:
-        largest = 0.0
-        for i in range(start, stop):
-            row = 0
-            for chunk in parts[i].get_chunks():
-                values = matrix[row : (row := row + len(chunk)), i]
-                values[:] = chunk.to_numpy()
-                largest = max(largest, float(np.fmax.reduce(abs(values), initial=0)))
-        return largest > LARGEST_VALUE
-
-    if any(map_ranges(fill, len(parts), 2 * frame.height)):
-        _refuse_huge(table, matrix, feature_names(columns, categories))
+    known = {column.name: column for column in frame}
+    given, names = [known[name] for name in columns], feature_names(columns, categories)
+    kind: type = np.float64
+    if not categories and len(given) > WIDE and all(map(_is_bytes, given)):
+        kind = np.uint8
+    elif given and not categories and all(column.dtype == pl.Float32 for column in given):
+        kind = np.float32
+    matrix = spill.empty((frame.height, len(names)), kind)
+    for span in memory.pieces(frame.height, 8 * len(names)) if names else ():
+        parts = [part for column in given for part in _as_numbers(column[span], categories)]
+        if not _interleave(parts, matrix[span]):
+            _refuse_huge(table, matrix[span], span.start, names)
     return matrix
 
 
-def _refuse_huge(table: Table, matrix: np.ndarray, names: list[str]) -> None:
+def _as_numbers(column: pl.Series, categories: dict[str, list[str]]) -> list[np.ndarray]:
+    if column.name not in categories:
+        return [column.to_numpy()]
+    text = tidy_text(column.cast(pl.String))
+    return [(text == value).cast(pl.Float32).to_numpy() for value in categories[column.name]]
+
+
+def _interleave(columns: list[np.ndarray], out: np.ndarray) -> bool:
+    """Fill `out` with these columns, and say whether all values are within the limit."""
+    step = max(4096, 2**16 // len(columns))
+
+    def fill(start: int, stop: int) -> bool:
+        largest, lines = 0.0, np.empty((len(columns), min(step, stop - start)), out.dtype)
+        for first in range(start, stop, step):
+            last = min(first + step, stop)
+            some = lines[:, : last - first]
+            for line, column in zip(some, columns, strict=True):
+                line[:] = column[first:last]
+            out[first:last] = some.T
+            if out.dtype.kind == "f":
+                largest = max(
+                    largest, float(np.fmax.reduce(np.abs(some, out=some), None, initial=0))
+                )
+        return largest <= LARGEST_VALUE
+
+    return all(map_ranges(fill, len(out), 2 * len(columns), per_thread=1))
+
+
+def _refuse_huge(table: Table, matrix: np.ndarray, start: int, names: list[str]) -> None:
     row, column = np.argwhere(abs(matrix) > np.float64(LARGEST_VALUE))[0].tolist()
     value = matrix[row, column]
     problem = (
@@ -193,7 +218,7 @@ def _refuse_huge(table: Table, matrix: np.ndarray, names: list[str]) -> None:
         if np.isinf(value)
         else f"{value:g} is so large that sums of squares overflow"
     )
-    raise _unusable(f"{table.cell(row, names[column])}: {problem}", names[column])
+    raise _unusable(f"{table.cell(start + row, names[column])}: {problem}", names[column])
 
 
 def _is_bytes(column: pl.Series) -> bool:

@@ -10,10 +10,10 @@ import polars as pl
 
 from covey import limits
 from covey.errors import InputError
-from covey.files import arrays, frames
+from covey.files import arrays, frames, parquet
 from covey.files.delimited import read_delimited
 from covey.files.options import ReadOptions, parse_shape
-from covey.files.source import Source, open_archive, open_source
+from covey.files.source import Source, files_under, open_archive, open_source
 from covey.files.table import Table
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -35,9 +35,7 @@ class Array:
 def load(path: Path, options: ReadOptions) -> Table | Array:
     size = None if options.size is None else parse_shape(options.size, "--size")
     if path.is_dir():
-        from covey.files.images import read_folder
-
-        return Array(path.absolute().name, *read_folder(path, size))
+        return _load_folder(path, size)
     source = open_source(path)
     start = source.data[:256]
     if source.suffix in arrays.VECTOR_TYPES:
@@ -47,7 +45,7 @@ def load(path: Path, options: ReadOptions) -> Table | Array:
     if arrays.is_idx(source):
         return Array(source.name, arrays.read_idx(source))
     if start.startswith(b"PAR1\x15") or source.suffix == ".parquet":
-        return frames.read_parquet(source)
+        return parquet.read_parquet(source)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")) or source.suffix in (".zip", ".npz"):
         return _load_archive(source, options, size)
     if start.startswith(_OLD_EXCEL):
@@ -78,6 +76,18 @@ def from_memory(data: Any, name: str) -> Table | Array:
     if not values.ndim:
         raise InputError(f"{name} is a single value. Give it rows and columns.")
     return Array(name, values)
+
+
+def _load_folder(folder: Path, size: tuple[int, ...] | None) -> Table | Array:
+    """Of Parquet files or of pictures, whichever it has more of."""
+    from covey.files.images import read_folder
+    from covey.files.pictures import SUFFIXES
+
+    members = files_under(folder)
+    tables = parquet.parquet_members(members)
+    if len(tables) > sum(Path(member).suffix.lower() in SUFFIXES for member in members):
+        return parquet.read_parquet_folder(folder, tables)
+    return Array(folder.absolute().name, *read_folder(folder, members, size))
 
 
 def _load_archive(

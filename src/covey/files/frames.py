@@ -1,4 +1,4 @@
-"""Tables that come with types: Parquet, JSON, and frames in memory."""
+"""Tables that come with types: JSON, and frames in memory."""
 
 import json
 from typing import Any
@@ -8,15 +8,11 @@ import polars as pl
 
 from covey import limits
 from covey.errors import InputError
+from covey.files import chunks
 from covey.files.source import Source, decoding
 from covey.files.table import Table, unique_names
 
-_FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
-
-
-def read_parquet(source: Source) -> Table:
-    with decoding(source.name, "Parquet", *_FAILURES):
-        return from_frame(source.name, pl.read_parquet(source.for_polars, glob=False))
+FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
 
 
 def read_json(source: Source) -> Table:
@@ -26,7 +22,7 @@ def read_json(source: Source) -> Table:
     listed = data.lstrip().startswith(b"[")
     try:
         frame = (pl.read_json if listed else pl.read_ndjson)(data, infer_schema_length=None)
-    except _FAILURES:
+    except FAILURES:
         frame = _read_records(source.name, data, listed)
     table = from_frame(source.name, frame)
     table.place = lambda row: f"record {row + 1}"
@@ -45,7 +41,7 @@ def _read_records(name: str, data: bytes, listed: bool) -> pl.DataFrame:
         TypeError,
         AttributeError,
         OverflowError,
-        *_FAILURES,
+        *FAILURES,
     ):
         names = {key: None for record in records for key in record.keys()}  # noqa: SIM118
         return pl.DataFrame(
@@ -81,34 +77,54 @@ def from_pandas(frame: Any) -> pl.DataFrame:
 
 def from_frame(name: str, frame: pl.DataFrame) -> Table:
     """Records and lists of numbers are spread over columns, and other types become text."""
-    columns = [flat for column in frame for flat in _flatten(column)]
-    limits.refuse_above(
-        len(columns), limits.MOST_TABLE_COLUMNS, name, "columns", "Save it as .npy."
-    )
-    names = unique_names([column.name.strip() for column in columns])
-    flat = pl.DataFrame([column.alias(new) for column, new in zip(columns, names, strict=True)])
-    if not flat.height:
+    plan = [
+        flat
+        for place, (column, kind) in enumerate(frame.schema.items())
+        for flat in _flatten(frame, column, pl.nth(place), kind)
+    ]
+    limits.refuse_above(len(plan), limits.MOST_TABLE_COLUMNS, name, "columns", "Save it as .npy.")
+    if not (frame.height and plan):
         raise InputError(f"{name} has no rows. Check how it was saved or exported.")
-    unnamed = {new for column, new in zip(columns, names, strict=True) if not column.name.strip()}
+    names = unique_names([column.strip() for column, _ in plan])
+    if all(kind.is_integer() or kind.is_float() or kind == pl.String for kind in frame.dtypes):
+        flat = frame.clone()
+    else:
+        made = [values.alias(str(place)) for place, (_, values) in enumerate(plan)]
+        flat = chunks.mapped(lambda part: part.select(made), frame)
+    flat.columns = names
+    unnamed = {new for (column, _), new in zip(plan, names, strict=True) if not column.strip()}
     return Table(name, flat, headed=True, unnamed=unnamed)
 
 
-def _flatten(column: pl.Series) -> list[pl.Series]:
-    kind = column.dtype
+def _flatten(
+    frame: pl.DataFrame, name: str, values: pl.Expr, kind: Any
+) -> list[tuple[str, pl.Expr]]:
+    """The name of each flat column, and how it is made."""
     if isinstance(kind, pl.Array):
-        return _flatten(column.arr.to_list())
+        return _flatten(frame, name, values.arr.to_list(), pl.List(kind.inner))
     if isinstance(kind, pl.Struct):
-        fields = (part.alias(f"{column.name}.{part.name}") for part in column.struct.unnest())
-        return [flat for part in fields for flat in _flatten(part)]
+        return [
+            flat
+            for i, part in enumerate(kind.fields)
+            for flat in _flatten(frame, f"{name}.{part.name}", values.struct[i], part.dtype)
+        ]
     if isinstance(kind, pl.List) and kind.inner.is_numeric():
-        lengths = column.list.len().drop_nulls().unique()
+        found = (
+            part.select(values.list.len().drop_nulls().unique()) for part in chunks.slices(frame)
+        )
+        lengths = pl.concat(found).to_series().unique()
         if len(lengths) == 1 and 0 < lengths[0] <= limits.MOST_TABLE_COLUMNS:
-            return [column.list.get(i).alias(f"{column.name}{i}") for i in range(lengths[0])]
+            return [(f"{name}{i}", values.list.get(i)) for i in range(lengths[0])]
     if kind.is_decimal():
-        return [column.cast(pl.Float64)]
+        return [(name, values.cast(pl.Float64))]
     if kind.is_numeric():
-        return [column]
+        return [(name, values)]
     if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
-        cells = [None if cell is None else str(cell) for cell in column.to_list()]
-        return [pl.Series(column.name, cells, pl.String)]
-    return [column.cast(pl.String)]
+        return [(name, values.map_batches(_as_text, pl.String))]
+    return [(name, values.cast(pl.String))]
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    return pl.Series(
+        [None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String
+    )

@@ -1,6 +1,5 @@
 """A folder or zip of pictures, as one array. Subfolders name the classes."""
 
-import re
 from collections.abc import Callable, Iterable
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -12,8 +11,8 @@ from PIL import Image, ImageOps
 from covey import limits
 from covey.engine.threads import map_items
 from covey.errors import InputError
-from covey.files.pictures import SUFFIXES, files_under, is_hidden, open_picture, picture_errors
-from covey.files.source import readable
+from covey.files.pictures import SUFFIXES, is_hidden, open_picture, picture_errors
+from covey.files.source import natural_order, readable
 from covey.files.table import Table
 
 # Equal pictures of up to this many pixels keep their size. Others are brought to `SMALL`.
@@ -21,12 +20,14 @@ KEPT_PIXELS = 128 * 128
 SMALL = (64, 64)
 
 
-def read_folder(folder: Path, size: tuple[int, ...] | None) -> tuple[np.ndarray, Table]:
+def read_folder(
+    folder: Path, members: list[str], size: tuple[int, ...] | None
+) -> tuple[np.ndarray, Table]:
     def contents(member: str) -> bytes:
         with readable(folder / member):
             return (folder / member).read_bytes()
 
-    return read_pictures(folder.absolute().name, files_under(folder), contents, size)
+    return read_pictures(folder.absolute().name, members, contents, size)
 
 
 def read_pictures(
@@ -38,7 +39,7 @@ def read_pictures(
     """The pictures among `members` in natural order, and a table of their files and classes."""
     visible = [m for m in members if not (is_hidden(m) or m.endswith("/"))]
     files = sorted(
-        (m for m in visible if PurePosixPath(m).suffix.lower() in SUFFIXES), key=_natural
+        (m for m in visible if PurePosixPath(m).suffix.lower() in SUFFIXES), key=natural_order
     )
     if not files:
         raise InputError(f"{name} has no pictures. Covey reads {', '.join(sorted(SUFFIXES))}.")
@@ -98,11 +99,6 @@ def _pixels(name: str, data: bytes, size: tuple[int, ...] | None) -> np.ndarray:
         if size:
             picture = picture.resize((size[1], size[0]), Image.Resampling.BICUBIC, reducing_gap=3)
         return np.asarray(picture)
-
-
-def _natural(text: str) -> tuple[list[str | int], str]:
-    parts = re.split(r"([0-9]+)", text.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], text
 
 
 def _listing(files: list[str]) -> pl.DataFrame:

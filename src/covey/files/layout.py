@@ -94,9 +94,9 @@ def find_layout(name: str, lines: Sequence[Line], header: str | int | bool | Non
     return Layout(names + [""] * (width - len(names)), top is not None, start, notes)
 
 
-def fill_table(name: str, lines: Sequence[Line], layout: Layout, unit: str = "line") -> Table:
-    """The rows from the layout's start on, as text. Each must have a cell for each name."""
-    rows, width = lines[layout.start :], len(layout.names)
+def as_text(name: str, rows: Sequence[Line], layout: Layout, unit: str = "line") -> pl.DataFrame:
+    """Rows of data as columns of text. Each must have a cell for each name."""
+    width = len(layout.names)
     needed = max((i + 1 for i, typed in enumerate(layout.names) if typed), default=width)
     for number, cells in rows:
         if len(cells) != width:
@@ -108,9 +108,7 @@ def fill_table(name: str, lines: Sequence[Line], layout: Layout, unit: str = "li
                 )
             cells[:] = (cells + [""] * width)[:width]
     columns = zip(*(line.cells for line in rows), strict=True)
-    frame = pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in enumerate(columns)])
-    numbers = [line.number for line in rows]
-    return layout.table(name, frame, lambda row: f"{unit} {numbers[row]}")
+    return pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in enumerate(columns)])
 
 
 def _commonest(values: list[int]) -> int:

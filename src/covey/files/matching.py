@@ -12,7 +12,7 @@ from covey.files.cells import type_columns
 from covey.files.dataset import Dataset
 from covey.files.formats import Array
 from covey.files.options import ReadOptions
-from covey.files.reader import assemble, load_any
+from covey.files.reader import assemble, columns_of, load_any
 from covey.files.table import Table
 
 
@@ -72,7 +72,7 @@ def read_like(source: Any, schema: Schema, options: ReadOptions) -> Dataset:
             raise InputError(
                 f"{data.name} is an array, and the model needs text columns. Give it a table."
             )
-        X = data.X if positions == list(range(data.X.shape[1])) else data.X[:, positions]
+        X = data.X if positions == list(range(data.X.shape[1])) else columns_of(data.X, positions)
     else:
         typed = type_columns(loaded, options.decimal)
         data = assemble(
@@ -89,7 +89,7 @@ def read_like(source: Any, schema: Schema, options: ReadOptions) -> Dataset:
             elif name in typed.faults or (
                 typed.frame[name].dtype == pl.String and name not in typed.codes
             ):
-                word = features.tidy_text(typed.frame[name]).is_not_null().arg_true()[0]
+                word = features.tidy_text(typed.frame[name]).is_not_null().arg_max() or 0
                 problem = (
                     typed.faults.get(name)
                     or typed.doubts.get(name)

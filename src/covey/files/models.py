@@ -16,14 +16,16 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from covey import dask_input
+from covey.engine import memory, spill
 from covey.errors import InputError
-from covey.files.source import decoding, open_source
+from covey.files.source import Source, decoding, open_source
 
 FORMAT = 1
 _DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError, struct.error
 
 
-def dump_model(model: object, is_known: Callable[[type], bool]) -> bytes:
+def write_model(path: Path, model: object, is_known: Callable[[type], bool]) -> None:
     arrays: dict[str, np.ndarray] = {}
 
     def encode(value: Any) -> Any:
@@ -44,9 +46,9 @@ def dump_model(model: object, is_known: Callable[[type], bool]) -> bytes:
         if is_known(type(value)):
             state = {name: encode(item) for name, item in vars(value).items() if name[0] != "_"}
             return {"class": type(value).__name__, "state": state}
-        array = np.asarray(value)
+        array = dask_input.computed(value) if dask_input.is_dask(value) else np.asarray(value)
         if array.dtype.kind in "biuf":
-            arrays[key := str(len(arrays))] = np.array(
+            arrays[key := str(len(arrays))] = np.asarray(
                 array, array.dtype.newbyteorder("="), order="C"
             )
             return {"array": key}
@@ -58,14 +60,16 @@ def dump_model(model: object, is_known: Callable[[type], bool]) -> bytes:
 
     text = json.dumps(encode(model))
     header = {"covey_format": str(FORMAT), "model": text, "sha256": _digest(text, arrays)}
-    return safetensors.numpy.save(arrays, header)
+    try:
+        safetensors.numpy.save_file(arrays, path, header)
+    except SafetensorError as error:
+        raise OSError(str(error)) from error
 
 
 def load_model(path: Path, find_class: Callable[[str], type]) -> Any:
     source = open_source(path)
     with decoding(source.name, "a Covey model", SafetensorError, *_DAMAGE):
-        data = source.data[:]
-        arrays = safetensors.numpy.load(data)
+        data, arrays = source.data, _arrays(source)
         (size,) = struct.unpack_from("<Q", data)
         header = json.loads(data[8 : 8 + size])["__metadata__"]
         if int(header["covey_format"]) > FORMAT:
@@ -99,6 +103,21 @@ def load_model(path: Path, find_class: Callable[[str], type]) -> Any:
             return node
 
         return json.loads(header["model"], object_hook=decode)
+
+
+def _arrays(source: Source) -> dict[str, np.ndarray]:
+    if not source.path or memory.fits(2 * len(source.data)):
+        return safetensors.numpy.load(source.data[:])
+    with safetensors.safe_open(source.path, "numpy") as file:
+        return {key: _in_pieces(file, key) for key in file.keys()}  # noqa: SIM118
+
+
+def _in_pieces(file: Any, key: str) -> np.ndarray:
+    shape = (stored := file.get_slice(key)).get_shape()
+    if not shape or 0 in shape:
+        return file.get_tensor(key)
+    spans = memory.pieces(shape[0], 8 * math.prod(shape[1:]))
+    return spill.joined((stored[span] for span in spans), shape[0])
 
 
 def _digest(text: str, arrays: dict[str, np.ndarray]) -> str:

@@ -1,31 +1,16 @@
 """Finding and opening picture files."""
 
 import io
-import os
 from contextlib import AbstractContextManager
-from pathlib import Path
 
 from PIL import Image
 
 from covey import limits
-from covey.files.source import decoding, readable
+from covey.files.source import decoding
 
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
 SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif"}
 SUFFIXES |= {".pgm", ".ppm", ".pbm", ".pnm"}
-
-
-def files_under(folder: Path) -> list[str]:
-    """Every file in a folder and its subfolders, by its path from there."""
-
-    def refuse(error: OSError) -> None:
-        with readable(error.filename):
-            raise error
-
-    walk = os.walk(folder, onerror=refuse)
-    return [
-        Path(root, file).relative_to(folder).as_posix() for root, _, files in walk for file in files
-    ]
 
 
 def is_hidden(member: str) -> bool:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from covey.engine import spill
 from covey.errors import InputError
-from covey.files import features
-from covey.files.cells import Typed, type_columns
+from covey.files import chunks, features
+from covey.files.cells import Typed, type_columns, without_nan
 from covey.files.dataset import Dataset
 from covey.files.formats import Array, from_memory, load
 from covey.files.options import ReadOptions, parse_shape
@@ -122,7 +123,7 @@ def _from_array(array: Array, options: ReadOptions) -> Dataset:
     pictures = values.ndim == 3 or (values.ndim == 4 and values.shape[3] in (1, 3, 4))
     X = values.reshape(len(values), math.prod(values.shape[1:]))
     names = [f"{'pixel' if pictures else 'column'}{i}" for i in range(1, X.shape[1] + 1)]
-    own = array.listing.frame if array.listing else pl.DataFrame({"row": np.arange(len(X))})
+    own = array.listing.frame if array.listing else pl.DataFrame({"row": spill.numbers(len(X))})
     if array.listing:
         chosen = (
             features.find_columns(options.target, own.columns, array.name, "--target")
@@ -137,7 +138,7 @@ def _from_array(array: Array, options: ReadOptions) -> Dataset:
     kept = [name for name in kept if name not in dropped]
     if kept != names:
         positions = {name: i for i, name in enumerate(names)}
-        X, pictures = X[:, [positions[name] for name in kept]], False
+        X, pictures = columns_of(X, [positions[name] for name in kept]), False
     return Dataset(
         name=array.name,
         X=X,
@@ -150,12 +151,17 @@ def _from_array(array: Array, options: ReadOptions) -> Dataset:
     )
 
 
+def columns_of(X: np.ndarray, positions: list[int]) -> np.ndarray:
+    return spill.mapped(lambda rows: rows.take(positions, axis=1), X)
+
+
 def _labels(values: np.ndarray) -> pl.Series:
     if values.dtype.kind in "SUb":
         return pl.Series(values.astype(str))
-    numbers = pl.Series(values.astype(np.float64)).fill_nan(None)
-    whole = numbers.cast(pl.Int64, strict=False)
-    return whole if whole.cast(pl.Float64).equals(numbers) else numbers
+    numbers = without_nan(pl.Series(spill.copy(values, np.float64)))
+    if not chunks.every(lambda part: (part == part.floor()) & (part.abs() < 2.0**63), numbers):
+        return numbers
+    return chunks.mapped(lambda part: part.cast(pl.Int64), numbers)
 
 
 def _with_labels(data: Dataset, path: Path, options: ReadOptions) -> Dataset:
@@ -204,7 +210,8 @@ def with_text_columns(data: Dataset, most: int) -> Dataset:
     few = [
         c
         for c in texts
-        if 1 < c.drop_nulls().n_unique() <= min(most, len(c) / 3) and 2 * c.null_count() < len(c)
+        if 1 < len(chunks.distinct(c, most)) <= min(most, len(c) / 3)
+        and 2 * c.null_count() < len(c)
     ]
     if not few:
         return data
@@ -214,7 +221,7 @@ def with_text_columns(data: Dataset, most: int) -> Dataset:
     )
     return replace(
         data,
-        X=np.hstack([data.X, encoded]),
+        X=spill.mapped(lambda *sides: np.hstack(sides), data.X, encoded),
         feature_names=data.feature_names + features.feature_names(list(added), added),
         columns=data.columns + list(added),
         categories=data.categories | added,

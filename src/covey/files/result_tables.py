@@ -1,12 +1,32 @@
-"""Tables of results, as CSV that is safe to open in a spreadsheet."""
+"""Tables of results, a piece at a time: as Parquet, or as CSV that is safe in a spreadsheet."""
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from covey.files.results import Writer
+from covey.files import chunks
 from covey.files.spelling import FORMULA, NUMBER
 from covey.files.table import unique_names
+
+
+@dataclass(frozen=True)
+class TableWriter:
+    """Writes the frames that `parts` gives, in the format that the file's name ends with."""
+
+    parts: Callable[[], Iterable[pl.DataFrame]]
+
+    def __call__(self, path: Path) -> None:
+        (_write_parquet if path.suffix == ".parquet" else _write_csv)(path, self.parts())
+
+
+def table_writer(results: pl.DataFrame, own: pl.DataFrame | None = None) -> TableWriter:
+    """For `results`, after any columns of the input's `own`."""
+    if own is None or not own.width:
+        return TableWriter(lambda: chunks.slices(results))
+    spans = chunks.spans(len(results), own.width + results.width)
+    return TableWriter(lambda: (beside(own[span], results[span]) for span in spans))
 
 
 def beside(own: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
@@ -17,16 +37,24 @@ def beside(own: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     return renamed.hstack(results)
 
 
-def csv_writer(frame: pl.DataFrame) -> Writer:
+def _write_csv(path: Path, parts: Iterable[pl.DataFrame]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    with path.open("wb") as file:
+        for number, part in enumerate(parts):
+            guarded = pl.DataFrame([_guarded(c) if c.dtype == pl.String else c for c in part])
+            guarded.columns = _guarded(pl.Series(part.columns)).to_list()
+            guarded.write_csv(file, include_header=not number)
 
-    def write(path: Path) -> None:
-        guarded = pl.DataFrame([_guarded(c) if c.dtype == pl.String else c for c in frame])
-        guarded.columns = _guarded(pl.Series(frame.columns)).to_list()
-        with path.open("wb") as file:
-            guarded.write_csv(file)
 
-    return write
+def _write_parquet(path: Path, parts: Iterable[pl.DataFrame]) -> None:
+    from pyarrow import parquet
+
+    tables = (part.to_arrow() for part in parts)
+    first = next(tables)
+    with parquet.ParquetWriter(path, first.schema, use_dictionary=False) as file:
+        file.write_table(first)
+        for table in tables:
+            file.write_table(table)
 
 
 def _guarded(text: pl.Series) -> pl.Series:

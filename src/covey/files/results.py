@@ -6,14 +6,22 @@ Files are written in a hidden draft folder, and renamed into place when all are 
 import contextlib
 import os
 import shutil
-import uuid
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from covey.errors import InputError
+from covey.files.leftovers import fresh_name
 from covey.interrupts import on_interrupt
 
+_DRAFT = ".covey-draft"
 Writer = Callable[[Path], object]
+
+
+def in_format(name: str, format: str) -> str:
+    """A result's name, where tables are written in this format."""
+    if format not in ("csv", "parquet"):
+        raise InputError(f'--format is "{format}". Choose from "csv", "parquet".')
+    return name.removesuffix("csv") + format if name.endswith(".csv") else name
 
 
 def check_destination(
@@ -49,9 +57,7 @@ def write_results(
     """Have each writer make its file, and put them all in `folder`. Other files there are kept."""
     check_destination(folder, writers, inputs, force)
     existed = folder.exists()
-    draft = (
-        folder if existed else folder.absolute().parent
-    ) / f".covey-draft-{uuid.uuid4().hex[:8]}"
+    draft = fresh_name(folder if existed else folder.absolute().parent, _DRAFT)
     complete = False
 
     def settle() -> None:
@@ -81,7 +87,7 @@ def write_results(
 
 def write_file(path: Path, write: Writer, make_folder: bool = False) -> None:
     """Make or replace one file, whole or not at all."""
-    draft = path.with_name(f".covey-draft-{uuid.uuid4().hex[:8]}")
+    draft = fresh_name(path.parent, _DRAFT)
     try:
         with on_interrupt(lambda: draft.unlink(missing_ok=True)):
             if make_folder:

@@ -6,7 +6,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from covey.errors import InputError
-from covey.files.layout import LOOKED_AT, Line, fill_table, find_layout
+from covey.files.layout import LOOKED_AT, Line, as_text, find_layout
 from covey.files.options import ReadOptions
 from covey.files.source import Source, decoding
 from covey.files.spelling import is_number
@@ -29,7 +29,10 @@ def read_workbook(source: Source, options: ReadOptions) -> Table:
             lines = _lines(book, sheet)
         others = [other for other in sheets if other != sheet and _sheet(book, other).height]
     name = f'{source.name}, sheet "{sheet}"' if others else source.name
-    table = fill_table(name, lines, find_layout(name, lines, options.header), "row")
+    layout = find_layout(name, lines, options.header)
+    rows = lines[layout.start :]
+    numbers = [line.number for line in rows]
+    table = layout.table(name, as_text(name, rows, layout, "row"), lambda i: f"row {numbers[i]}")
     if options.sheet is None and others:
         table.notes.append(f'Read the sheet "{sheet}". --sheet picks from: {", ".join(sheets)}.')
     return table

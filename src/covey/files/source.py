@@ -4,18 +4,50 @@ import contextlib
 import gzip
 import io
 import mmap
+import os
+import re
 import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
 from covey import limits
+from covey.engine import spill
 from covey.errors import InputError
 
 Buffer = bytes | mmap.mmap
 _UNPACK_FIRST = "Unpack it first."
+
+
+class MappedFile(mmap.mmap):
+    path: Path
+
+
+class _Reader(io.RawIOBase):
+    """A buffer as a file, with a place of its own and no copy."""
+
+    def __init__(self, data: Buffer) -> None:
+        self._data, self._place = data, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._place = max(0, offset + (0, self._place, len(self._data))[whence])
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._data[self._place : self._place + len(buffer)]
+        buffer[: len(part)] = part
+        self._place += len(part)
+        return len(part)
 
 
 @dataclass(frozen=True)
@@ -35,25 +67,46 @@ class Source:
         return self.path or self.data[:]
 
     def stream(self) -> io.BufferedIOBase:
-        return self.path.open("rb") if self.path else io.BytesIO(self.data)
+        return io.BufferedReader(_Reader(self.data), 2**16)
 
 
 def open_source(path: Path) -> Source:
     """Open a file, or standard input for `-`, and undo gzip."""
     with readable(path):
         if str(path) == "-":
-            source = Source("standard input", sys.stdin.buffer.read())
+            source = Source("standard input", spill.spooled(_parts(sys.stdin.buffer)))
         elif path.is_file() and path.stat().st_size:
             with path.open("rb") as file:
-                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            source = Source(path.name, mapped, path.absolute())
+                mapped = MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
+            mapped.path = path.absolute()
+            source = Source(path.name, mapped, mapped.path)
         else:
-            source = Source(path.name, path.read_bytes())
+            with path.open("rb") as file:
+                source = Source(path.name, spill.spooled(_parts(file)))
     if source.data[:3] == b"\x1f\x8b\x08":
-        source = Source(source.name, _gunzip(source))
+        source = Source(source.name, spill.spooled(_gunzip(source)))
     if not len(source.data):
         raise InputError(f"{source.name} is empty. Check how it was saved or exported.")
     return source
+
+
+def files_under(folder: Path) -> list[str]:
+    """Every file in a folder and its subfolders, by its path from there."""
+
+    def refuse(error: OSError) -> None:
+        with readable(error.filename):
+            raise error
+
+    walk = os.walk(folder, onerror=refuse)
+    return [
+        Path(root, file).relative_to(folder).as_posix() for root, _, files in walk for file in files
+    ]
+
+
+def natural_order(text: str) -> tuple[list[str | int], str]:
+    """A key that puts `2.png` before `10.png`."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], text
 
 
 @contextlib.contextmanager
@@ -80,20 +133,20 @@ def decoding(name: str, kind: str, *failures: type[BaseException]) -> Iterator[N
         ) from error
 
 
-def _gunzip(source: Source) -> bytes:
-    unpacked = io.BytesIO()
+def _parts(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
+    return iter(partial(file.read, 2**22), b"")
+
+
+def _gunzip(source: Source) -> Iterator[bytes]:
     with (
         decoding(source.name, "gzip", OSError, EOFError, zlib.error),
         source.stream() as packed,
         gzip.open(packed) as file,
     ):
-        while piece := file.read(2**22):
-            unpacked.write(piece)
+        for piece in _parts(file):
             limit = limits.MOST_UNPACKED_BYTES
-            limits.refuse_above(
-                unpacked.tell(), limit, source.name, "bytes unpacked", _UNPACK_FIRST
-            )
-    return unpacked.getvalue()
+            limits.refuse_above(file.tell(), limit, source.name, "bytes unpacked", _UNPACK_FIRST)
+            yield piece
 
 
 @contextlib.contextmanager

@@ -19,13 +19,12 @@ from covey.files.dataset import Dataset
 from covey.files.matching import read_like
 from covey.files.options import ReadOptions
 from covey.files.reader import read
-from covey.files.result_tables import beside, csv_writer
+from covey.files.result_tables import table_writer
 from covey.files.results import Writer
 from covey.files.table import unique_names
-from covey.jobs.answers import label_column, spread_out
+from covey.jobs.answers import label_column, spread_out, with_gaps
 from covey.jobs.classes import checked_classes, class_column, look_alike_classes
 from covey.jobs.model import Model
-from covey.jobs.placing import with_gaps
 from covey.jobs.preparation import Preparation
 from covey.jobs.result import Reported
 from covey.neighbors.voting import MOST_TRIED, KNeighborsClassifier
@@ -199,8 +198,8 @@ class Classification(Reported):
             0, pl.Series("actual", classes)
         )
         return {
-            "predictions.csv": csv_writer(beside(data.table, with_gaps(answers, data))),
-            "confusion.csv": csv_writer(confusion),
+            "predictions.csv": table_writer(with_gaps(answers, data), data.table),
+            "confusion.csv": table_writer(confusion),
             **self.model.writer(),
             **super().writers(),
         }

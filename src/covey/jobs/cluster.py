@@ -11,20 +11,25 @@ import polars as pl
 from covey.cluster.choose import KChoice, choose_k
 from covey.cluster.kmeans import KMeans
 from covey.cluster.steps import update
+from covey.engine import spill
 from covey.errors import InputError
+from covey.files import chunks
 from covey.files.dataset import Dataset
 from covey.files.reader import read
-from covey.files.result_tables import beside, csv_writer
+from covey.files.result_tables import beside, table_writer
 from covey.files.results import Writer
 from covey.files.table import unique_names
+from covey.jobs.answers import answer_rows
+from covey.jobs.checkpoint import StoredCheckpoint
 from covey.jobs.model import Model
-from covey.jobs.placing import place_rows
-from covey.jobs.preparation import Preparation, subset
+from covey.jobs.preparation import Preparation
 from covey.jobs.result import Reported
+from covey.jobs.workers import shared
 from covey.progress import Progress, silent
 from covey.report.page import Report
 from covey.report.wording import counted, number, series
-from covey.validation import whole_number
+from covey.targets import label_counts
+from covey.validation import as_numbers, whole_number
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Clustering(Reported):
         answers: `cluster` and `distance` for each row, and `missing_values` if any has a gap.
         usable: Which rows were fitted on. `prepared` holds those, as k-means saw them.
         choice: The evidence for k, if it was chosen and not given.
+        resumed: Whether the fit went on from a checkpoint.
     """
 
     data: Dataset
@@ -44,6 +50,7 @@ class Clustering(Reported):
     prepared: np.ndarray
     choice: KChoice | None
     warnings: list[str]
+    resumed: bool
 
     @property
     def inputs(self) -> tuple[Path, ...]:
@@ -63,9 +70,8 @@ class Clustering(Reported):
 
     @cached_property
     def sizes(self) -> list[int]:
-        return np.bincount(
-            self.answers["cluster"].drop_nulls(), minlength=len(self.centres)
-        ).tolist()
+        parts = (part.drop_nulls().to_numpy() for part in chunks.slices(self.answers["cluster"]))
+        return np.sum([np.bincount(p, minlength=len(self.centres)) for p in parts], axis=0).tolist()
 
     def remarks(self) -> list[str]:
         """How the result came about."""
@@ -93,6 +99,7 @@ class Clustering(Reported):
             ),
             *([str(self.choice)] if self.choice else []),
             *self.remarks(),
+            *["Went on from the checkpoint of an earlier run."] * self.resumed,
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -110,8 +117,8 @@ class Clustering(Reported):
         centres = pl.from_numpy(self.centres, unique_names(self.data.feature_names), orient="row")
         centres = beside(centres, pl.DataFrame({"cluster": np.arange(len(centres))}))
         return {
-            "labels.csv": csv_writer(beside(self.data.table, self.answers)),
-            "centres.csv": csv_writer(centres.select("cluster", pl.exclude("cluster"))),
+            "labels.csv": table_writer(self.answers, self.data.table),
+            "centres.csv": table_writer(centres.select("cluster", pl.exclude("cluster"))),
             **self.model.writer(),
             **super().writers(),
         }
@@ -143,10 +150,10 @@ def run_cluster(
     data = read(source, **reading)
     preparation = Preparation.fit(data, **preparing)
     usable = preparation.usable(data)
-    Z = preparation.transform(subset(data.X, usable))
-    choice = None
+    Z = preparation.prepared(data, usable)
+    choice, rows = None, shared(Z)
     if count is None:
-        choice = choose_k(Z, k_max, metric=metric, random_state=seed, progress=progress)
+        choice = choose_k(rows, k_max, metric=metric, random_state=seed, progress=progress)
         count = choice.best
     elif count > len(Z):
         raise InputError(
@@ -155,13 +162,23 @@ def run_cluster(
             f" {len(Z):,} clusters or fewer."
         )
     kmeans = KMeans(count, n_init=restarts, metric=metric, random_state=seed)
-    kmeans.fit_quietly(Z, progress=progress)
+    checkpoint = StoredCheckpoint(data.paths, Z, (kmeans, sorted(options.items())))
+    kmeans.fit_quietly(rows, progress=progress, checkpoint=checkpoint)
+    kmeans.labels_ = as_numbers(kmeans.labels_, "labels")
     if shortfall := kmeans.shortfall():
-        kept, labels = np.unique(kmeans.labels_, return_inverse=True)
-        kmeans.cluster_centers_, kmeans.labels_ = (
-            kmeans.cluster_centers_[kept],
-            labels.astype(np.int32),
-        )
+        kept = label_counts(kmeans.labels_, count) > 0
+        kmeans.cluster_centers_ = kmeans.cluster_centers_[kept]
+        kmeans.labels_ = spill.taken(kept.cumsum(dtype=np.int32) - 1, kmeans.labels_)
     model = Model(kmeans, preparation, [])
-    answers = place_rows(model, data, usable, Z, kmeans.labels_)
-    return Clustering(data, model, answers, usable, Z, choice, [shortfall] if shortfall else [])
+    answers = answer_rows(model, data, usable, Z, kmeans.labels_)
+    checkpoint.discard()
+    return Clustering(
+        data,
+        model,
+        answers,
+        usable,
+        Z,
+        choice,
+        [shortfall] if shortfall else [],
+        checkpoint.resumed,
+    )

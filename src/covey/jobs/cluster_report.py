@@ -1,8 +1,10 @@
 """The report of `covey cluster`."""
 
 import numpy as np
+import polars as pl
 
 from covey.cluster.silhouette import Silhouettes
+from covey.files import chunks
 from covey.jobs.cluster import Clustering
 from covey.jobs.traits import number_traits, text_traits
 from covey.jobs.views import main_directions, row_name, sample_note, shown_rows, views
@@ -62,7 +64,11 @@ def _cards(result: Clustering, clusters: list[int]) -> list[Card]:
     data, k = result.data, len(result.sizes)
     traits = text_traits(data, result.answers["cluster"], k)
     if not data.image_shape:
-        numbers = number_traits(data, result.centres, data.X[shown_rows(len(data), 200_000)])
+        numbers = number_traits(
+            data,
+            result.centres,
+            data.X[shown_rows(len(data), max(2000, 2**21 // max(10, data.X.shape[1])))],
+        )
         traits = [
             [*a, *b] or ["Near the average in every column"]
             for a, b in zip(numbers, traits, strict=True)
@@ -84,9 +90,10 @@ def _members(result: Clustering, cluster: int) -> Gallery:
     data = result.data
     assert data.image_shape
     painter = Painter.like(data.image_shape, data.X)
-    members = (result.answers["cluster"] == cluster).arg_true().to_numpy()
-    members = members[np.argsort(result.answers["distance"].to_numpy()[members], kind="stable")]
-    closest, furthest = members[:MEMBERS_SHOWN], members[:0:-1][:MEMBERS_SHOWN]
+    closest, furthest = chunks.extreme_rows(
+        result.answers, pl.when(pl.col("cluster") == cluster).then("distance"), MEMBERS_SHOWN
+    )
+    furthest = [row for row in furthest if row != closest[0]]
     sets = {"Centre": [painter.paint(result.centres[cluster])]}
     for title, rows in ("Closest", closest), ("Furthest", furthest):
         sets |= (
@@ -123,8 +130,9 @@ def _views(result: Clustering) -> list[Part]:
 
 def _sizes(result: Clustering, clusters: list[int]) -> Grid:
     sizes, total = result.sizes, sum(result.sizes)
-    placed = result.answers.drop_nulls("cluster")
-    distances = np.bincount(placed["cluster"], placed["distance"]) / sizes
+    placed = (part.drop_nulls("cluster") for part in chunks.slices(result.answers))
+    totals = [np.bincount(part["cluster"], part["distance"], len(sizes)) for part in placed]
+    distances = np.sum(totals, axis=0) / sizes
     rows: list[list[str | Share]] = [
         [
             str(c),

@@ -12,9 +12,9 @@ import numpy as np
 
 from covey.engine.threads import map_items
 from covey.errors import InputError
-from covey.files.pictures import SUFFIXES, files_under, is_hidden, open_picture, picture_errors
+from covey.files.pictures import SUFFIXES, is_hidden, open_picture, picture_errors
 from covey.files.results import write_file
-from covey.files.source import readable
+from covey.files.source import files_under, readable
 from covey.palette import png
 from covey.palette.pixels import ORIENTATION, as_pixels
 from covey.palette.quantize import quantize

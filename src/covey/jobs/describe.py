@@ -4,40 +4,25 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from covey import limits
 from covey.engine.rows import as_rows
+from covey.files import chunks
+from covey.files.cells import without_nan
 from covey.files.dataset import Dataset
 from covey.files.features import tidy_text
 from covey.files.reader import read
-from covey.files.result_tables import csv_writer
+from covey.files.result_tables import table_writer
 from covey.files.results import Writer
+from covey.jobs.figures import Column, ColumnFigures, steady_spans
 from covey.jobs.result import Reported
 from covey.progress import Progress, silent
 from covey.report.page import Report
-from covey.report.wording import counted, number, text_table
+from covey.report.wording import counted, text_table
 
 HEAD = ["column", "kind", "missing", "mean", "std", "min", "max"]
 MOST_PRINTED = 60
-
-
-@dataclass(frozen=True)
-class Column:
-    """One column's figures. `std` divides by the count, and text has only `missing`."""
-
-    name: str
-    kind: str
-    missing: int
-    mean: float | None = None
-    std: float | None = None
-    min: float | None = None
-    max: float | None = None
-
-    def cells(self) -> list[str]:
-        figures = (number(value, 5) for value in (self.mean, self.std, self.min, self.max))
-        return [self.name, self.kind, f"{self.missing:,}", *figures]
 
 
 @dataclass(frozen=True)
@@ -99,7 +84,7 @@ class Description(Reported):
                 {"class": g.value} | asdict(column) for g in self.groups for column in g.columns
             ]
         return {
-            "columns.csv": csv_writer(pl.DataFrame(rows, infer_schema_length=None)),
+            "columns.csv": table_writer(pl.DataFrame(rows, infer_schema_length=None)),
             **super().writers(),
         }
 
@@ -117,53 +102,41 @@ def run_describe(
     data = read(source, **(reading if by is None else reading | {"target": by}))
     if data.source_columns == data.table.columns:
         hidden = ("excluded", "not asked for")
-        frame = data.table.drop(name for name, why in data.left_out.items() if why in hidden)
+        gone = {name for name, why in data.left_out.items() if why in hidden}
+        frame = pl.DataFrame([_comparable(c) for c in data.table if c.name not in gone])
     else:
-        frame = pl.from_numpy(
-            as_rows(data.X).values,
-            data.feature_names,
-            orient="row",
-        )
-    frame = pl.DataFrame([_comparable(column) for column in frame])
+        frame = chunks.from_array(as_rows(data.X).values, data.feature_names)
+        frame = pl.DataFrame([without_nan(column) for column in frame])
     classes, groups = None, []
     if data.targets.width:
         classes = data.targets[:, 0]
+        values = chunks.distinct(classes, limits.MOST_CATEGORIES).sort().to_list()
+        values += [None] * bool(classes.null_count())
         name = f'{data.name}, column "{classes.name}",'
         limits.refuse_above(
-            classes.n_unique(),
-            limits.MOST_CATEGORIES,
-            name,
-            "different values",
-            "Group by another.",
+            len(values), limits.MOST_CATEGORIES, name, "different values", "Group by another."
         )
-        numbers = frame.select(pl.exclude(pl.String)).drop(classes.name, strict=False)
-        for value in classes.unique().sort(nulls_last=True):
-            inside = classes.eq_missing(value)
-            some = numbers.filter(inside) if numbers.width else numbers
-            groups.append(
-                Group(
-                    "(missing)" if value is None else str(value), int(inside.sum()), _figures(some)
-                )
-            )
-    return Description(data, frame, _figures(frame), classes, groups)
+        numbers = pl.DataFrame(
+            [c for c in frame if c.dtype != pl.String and c.name != classes.name]
+        )
+        tallies = {value: ColumnFigures(numbers.schema) for value in values}
+        for span in steady_spans(len(data), numbers.width):
+            part = numbers[span] if numbers.width else classes[span].to_frame()
+            rows = classes[span].to_frame("class").with_row_index().group_by("class").agg("index")
+            for value, inside in zip(rows["class"], rows["index"], strict=True):
+                tallies[value].add(part[inside])
+        groups = [
+            Group("(missing)" if value is None else str(value), tally.rows, tally.columns())
+            for value, tally in tallies.items()
+        ]
+    whole = ColumnFigures(frame.schema)
+    for span in steady_spans(len(data), frame.width):
+        whole.add(frame[span])
+    return Description(data, frame, whole.columns(), classes, groups)
 
 
 def _comparable(column: pl.Series) -> pl.Series:
-    return column.fill_nan(None) if column.dtype.is_float() else tidy_text(column)
-
-
-def _figures(frame: pl.DataFrame) -> list[Column]:
-    def figures(column: pl.Series) -> Column:
-        if column.dtype == pl.String:
-            return Column(column.name, "text", column.null_count())
-        values = column.cast(pl.Float64)
-        found = values.mean(), values.std(ddof=0), values.min(), values.max()
-        finite = (
-            value if isinstance(value, float) and np.isfinite(value) else None for value in found
-        )
-        return Column(column.name, "number", column.null_count(), *finite)
-
-    return [figures(column) for column in frame]
+    return tidy_text(without_nan(column))
 
 
 def _printed(columns: list[Column]) -> list[str]:

@@ -5,8 +5,9 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from covey.files import chunks
 from covey.jobs.describe import HEAD, Description
-from covey.jobs.views import histogram, row_name, sample_note, shown_rows
+from covey.jobs.views import COUNTED_ROWS, histogram, row_name, sample_note, shown_rows
 from covey.report.charts import COLOURS, Plot
 from covey.report.page import Card, Grid, Part, Report, Section
 from covey.report.pictures import Gallery, Painter
@@ -20,9 +21,12 @@ MOST_PAIRS = 10
 def describe_report(result: Description) -> Report:
     data = result.data
     names = [group.value for group in result.groups]
-    groups = np.zeros(len(data), int)
+    shown = shown_rows(len(data), COUNTED_ROWS)
+    groups, sampled = np.zeros(len(shown), int), sample_note(len(shown), len(data)).strip()
     if result.classes is not None and len(names) <= len(COLOURS):
-        groups = (result.classes.rank("dense").fill_null(len(names)) - 1).to_numpy().astype(int)
+        known = chunks.distinct(result.classes, len(names)).sort()
+        classes = chunks.rows_at(result.classes, shown)
+        groups = np.where(classes.is_null(), len(known), known.search_sorted(classes)).astype(int)
     varied = [
         c.name
         for c in result.columns
@@ -33,6 +37,9 @@ def describe_report(result: Description) -> Report:
         if varied
         else []
     )
+    texts = [c.name for c in result.columns if c.kind == "text"][:MOST_HISTOGRAMS]
+    sample = pl.DataFrame([chunks.rows_at(result.frame[name], shown) for name in drawn + texts])
+    drawn = [name for name in drawn if sample[name].drop_nulls().n_unique() > 1]
     some = [f"{len(drawn)} of the {len(varied):,} columns that vary are drawn."] * (
         len(drawn) < len(varied)
     )
@@ -51,12 +58,18 @@ def describe_report(result: Description) -> Report:
                 ],
             ),
             Section("By class", _by_class(result, drawn)),
-            Section("Commonest values of text", _commonest(result.frame)),
+            Section(
+                "Commonest values of text", [sampled] * bool(sampled and texts) + _commonest(sample)
+            ),
             Section(
                 "Histograms",
-                [*some, *(histogram(result.frame[name], groups).key(names) for name in drawn)],
+                [
+                    *some,
+                    *[sampled] * bool(sampled and drawn),
+                    *(histogram(sample[name], groups).key(names) for name in drawn),
+                ],
             ),
-            Section("Pairs of columns", _pairs(result.frame.select(drawn), groups, names)),
+            Section("Pairs of columns", _pairs(sample.select(drawn), groups, names, len(data))),
         ],
     )
 
@@ -101,7 +114,7 @@ def _by_class(result: Description, columns: list[str]) -> list[Part]:
 
 def _commonest(frame: pl.DataFrame) -> list[Part]:
     cards: list[Part] = []
-    for column in frame.select(pl.col(pl.String)).get_columns()[:MOST_HISTOGRAMS]:
+    for column in frame.select(pl.col(pl.String)):
         counts = (
             column.alias("value")
             .drop_nulls()
@@ -125,7 +138,7 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(first[both], second[both])[0, 1])
 
 
-def _pairs(frame: pl.DataFrame, groups: np.ndarray, names: list[str]) -> list[Part]:
+def _pairs(frame: pl.DataFrame, groups: np.ndarray, names: list[str], count: int) -> list[Part]:
     """Every pair of a few columns, or else the most closely related pairs."""
     if frame.width < 2:
         return []
@@ -143,4 +156,4 @@ def _pairs(frame: pl.DataFrame, groups: np.ndarray, names: list[str]) -> list[Pa
         .key(names)
         for a, b in pairs[:MOST_PAIRS]
     ]
-    return [f"The most closely related come first.{sample_note(len(shown), len(frame))}", *plots]
+    return [f"The most closely related come first.{sample_note(len(shown), count)}", *plots]

@@ -17,13 +17,12 @@ from covey.files.answer_sheet import read_answers
 from covey.files.dataset import Dataset
 from covey.files.journal import FILE, Journal
 from covey.files.reader import read
-from covey.files.result_tables import beside, csv_writer
+from covey.files.result_tables import beside, table_writer
 from covey.files.results import Writer, check_destination, write_results
-from covey.jobs.answers import spread_out
+from covey.jobs.answers import spread_out, with_gaps
 from covey.jobs.classes import look_alike_classes
 from covey.jobs.model import Model
-from covey.jobs.placing import with_gaps
-from covey.jobs.preparation import Preparation, subset
+from covey.jobs.preparation import Preparation
 from covey.jobs.result import Reported
 from covey.labeling.labeler import Labeler
 from covey.progress import Progress, silent
@@ -60,7 +59,7 @@ class Pile:
             )
         preparation = Preparation.fit(compared, **preparing)
         usable = preparation.usable(compared)
-        Z = preparation.transform(subset(compared.X, usable))
+        Z = preparation.prepared(compared, usable)
         shape = None if preparation.pca else compared.image_shape
         return cls(
             data,
@@ -187,7 +186,7 @@ class Labelling(Reported):
         labels = with_gaps(self.labels(), self.pile.compared)
         model = Model(self.labeler, self.pile.preparation, [])
         return {
-            "labels.csv": csv_writer(beside(self.pile.data.table, labels)),
+            "labels.csv": table_writer(labels, self.pile.data.table),
             **model.writer(),
             **super().writers(),
         }
@@ -223,7 +222,10 @@ class Labelling(Reported):
             if own.width
             else asked
         )
-        writers = {QUESTIONS: csv_writer(asked), "questions.html": contact_sheet(self, rows).save}
+        writers: dict[str, Writer] = {
+            QUESTIONS: table_writer(asked),
+            "questions.html": contact_sheet(self, rows).save,
+        }
         write_results(self.folder, writers, self.inputs, force=True)
         return [self.folder / name for name in writers]
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from covey.errors import InputError
-from covey.files.result_tables import csv_writer
+from covey.files.result_tables import table_writer
 from covey.files.results import Writer
 from covey.jobs.classes import class_column
 from covey.jobs.classify import read_test
@@ -76,7 +76,7 @@ class LabelTrial(Reported):
         }
 
     def writers(self) -> dict[str, Writer]:
-        return {"scores.csv": csv_writer(pl.DataFrame(self.scores)), **super().writers()}
+        return {"scores.csv": table_writer(pl.DataFrame(self.scores)), **super().writers()}
 
     def report(self) -> Report:
         scores = (

@@ -12,7 +12,7 @@ import covey
 from covey.errors import InputError
 from covey.estimator import Estimator
 from covey.files.matching import Schema
-from covey.files.models import dump_model, load_model
+from covey.files.models import load_model, write_model
 from covey.files.results import Writer, write_file
 from covey.jobs.preparation import Preparation
 
@@ -43,7 +43,7 @@ class Model:
         return answers.select(r"^(predicted_.*|pc\d+|neighbor\d+)$").to_numpy()
 
     def writer(self) -> dict[str, Writer]:
-        return {MODEL_FILE: lambda path: path.write_bytes(dump_model(self, _is_known))}
+        return {MODEL_FILE: lambda path: write_model(path, self, _is_known)}
 
 
 _PARTS = {kind.__name__: kind for kind in (Model, Preparation, Schema)}
@@ -55,8 +55,7 @@ def save(model: Estimator | Model, path: str | os.PathLike[str]) -> None:
         raise InputError(
             f"A {type(model).__name__} is not one of Covey's models, and cannot be saved."
         )
-    contents = dump_model(model, _is_known)
-    write_file(Path(path), lambda draft: draft.write_bytes(contents))
+    write_file(Path(path), lambda draft: write_model(draft, model, _is_known))
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -1,6 +1,6 @@
 """`covey neighbors`: the rows most like each row, or like some others."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,17 +9,20 @@ import numpy as np
 import polars as pl
 
 from covey import limits
+from covey.engine import memory, spill
 from covey.errors import InputError
+from covey.files import chunks
 from covey.files.dataset import Dataset
 from covey.files.matching import read_like
 from covey.files.options import ReadOptions
 from covey.files.reader import read
-from covey.files.result_tables import csv_writer
+from covey.files.result_tables import TableWriter
 from covey.files.results import Writer
 from covey.jobs.model import Model
-from covey.jobs.preparation import Preparation, subset
+from covey.jobs.preparation import Preparation, gap_counts
 from covey.jobs.result import Reported
 from covey.jobs.views import row_name
+from covey.jobs.workers import shared
 from covey.neighbors.search import NearestNeighbors
 from covey.progress import Progress, silent
 from covey.report.page import Report
@@ -57,7 +60,9 @@ class Neighborhood(Reported):
 
     def closest(self, count: int) -> pl.DataFrame:
         """The closest pairs. Within one file, each pair comes once."""
-        pairs = self.pairs.bottom_k(2 * count, by=["distance", "query", "neighbor"])
+        order = ["distance", "query", "neighbor"]
+        best = (part.bottom_k(2 * count, by=order) for part in chunks.slices(self.pairs))
+        pairs = pl.concat(best).bottom_k(2 * count, by=order)
         if self.among_themselves:
             ends = ["query", "neighbor"]
             pairs = pairs.with_columns(
@@ -84,10 +89,11 @@ class Neighborhood(Reported):
                 f" {self.within:g}, for {whose} among {where}."
             )
         if len(self.pairs) and search.metric != "dot":
-            same = self.pairs.filter(pl.col("distance") == 0)
-            alike = pl.concat(
-                [same["query"], *[same["neighbor"]] * self.among_themselves]
-            ).n_unique()
+            matched = spill.full(len(self.queries), False, bool)
+            for part in chunks.slices(self.pairs):
+                for side in ("query", "neighbor")[: 1 + self.among_themselves]:
+                    matched[part[side].filter(part["distance"] == 0).to_numpy()] = True
+            alike = int(np.count_nonzero(matched))
             text += (
                 f" With an exact match: {counted(alike, 'row')}."
                 if alike
@@ -129,21 +135,30 @@ class Neighborhood(Reported):
         }
 
     def writers(self) -> dict[str, Writer]:
-        pairs = self.pairs
-        if len(self.skipped):
-            gaps = np.isnan(self.queries.X[self.skipped]).sum(axis=1)
-            flagged = pl.DataFrame({"query": self.skipped, "missing_values": gaps})
-            pairs = pl.concat(
-                [pairs.with_columns(missing_values=pl.lit(0, pl.Int64)), flagged], how="diagonal"
-            ).sort("query", "rank")
-        for side, data in ("query", self.queries), ("neighbor", self.data):
-            labels = {"id": data.ids, "target": data.targets[:, 0] if data.targets.width else None}
-            pairs = pairs.with_columns(
-                c.gather(pairs[side]).alias(f"{side}_{name}")
-                for name, c in labels.items()
-                if c is not None
+        table = TableWriter(self._rows_to_write)
+        return {"neighbors.csv": table, **self.model.writer(), **super().writers()}
+
+    def _rows_to_write(self) -> Iterator[pl.DataFrame]:
+        """The pairs with their rows' names and targets, and the skipped rows in their places."""
+        labels = [
+            (side, f"{side}_{name}", column)
+            for side, data in (("query", self.queries), ("neighbor", self.data))
+            for name, column in (("id", data.ids), *(("target", c) for c in data.targets[:, :1]))
+            if column is not None
+        ]
+        spans, done = chunks.spans(len(self.pairs), 8), 0
+        for span in spans:
+            pairs = self.pairs[span]
+            if len(self.skipped):
+                last = len(self.queries) if span is spans[-1] else pairs[-1, "query"]
+                rows = self.skipped[done : (done := int(self.skipped.searchsorted(last)))]
+                gaps = gap_counts(spill.taken(self.queries.X, rows))
+                flagged = pl.DataFrame({"query": rows, "missing_values": gaps})
+                pairs = pairs.with_columns(missing_values=pl.lit(0, pl.Int64))
+                pairs = pl.concat([pairs, flagged], how="diagonal").sort("query", "rank")
+            yield pairs.with_columns(
+                chunks.gathered(column, pairs[side]).alias(name) for side, name, column in labels
             )
-        return {"neighbors.csv": csv_writer(pairs), **self.model.writer(), **super().writers()}
 
     def report(self) -> Report:
         from covey.jobs.neighbors_report import neighbors_report
@@ -174,35 +189,51 @@ def run_neighbors(
     data = read(source, **reading)
     preparation = Preparation.fit(data, **preparing)
     usable = preparation.usable(data)
-    stored, Z = np.flatnonzero(usable), preparation.transform(subset(data.X, usable))
-    search = NearestNeighbors(whole_number(k, "-k"), metric=metric).fit(Z)
+    stored, Z = spill.where(usable), preparation.prepared(data, usable)
+    search = NearestNeighbors(whole_number(k, "-k"), metric=metric).fit(shared(Z))
 
-    queries, asked, skipped, X = data, stored, np.flatnonzero(~usable), Z
+    queries, asked, skipped, X = data, stored, _unusable(usable), Z
     if query is not None:
         queries = read_like(query, preparation.schema, ReadOptions(**reading).for_another_file())
         usable = preparation.usable(queries)
-        asked, skipped = np.flatnonzero(usable), np.flatnonzero(~usable)
-        X = preparation.transform(subset(queries.X, usable))
+        asked, skipped = spill.where(usable), _unusable(usable)
+        X = preparation.prepared(queries, usable)
     elif row is not None:
         asked, skipped = np.array([checked_row(data, usable, row)]), skipped[:0]
         X = Z[stored.searchsorted(asked)]
     if not len(asked):
         raise InputError(f"Every row of {queries.name} has a missing value. Add --missing mean.")
 
-    own = stored.searchsorted(asked) if query is None else None
-    pieces = (
-        _nearest(search, X, own, progress)
-        if within is None
-        else _within(search, X, own, within, progress)
-    )
-    pairs = pl.concat(pieces).with_columns(
-        query=pl.lit(pl.Series(asked)).gather(pl.col("query")),
-        neighbor=pl.lit(pl.Series(stored)).gather(pl.col("neighbor")),
-    )
-    pairs = pairs.sort("query", "rank")
+    def found() -> Iterator[pl.DataFrame]:
+        size, total = max(1, min(_BATCH, memory.piece_bytes() // (128 * k))), 0
+        for start in range(0, len(X), size):
+            progress("Searching", start, len(X))
+            rows, batch = asked[start : start + size], X[start : start + size]
+            own = stored.searchsorted(rows) if query is None else None
+            parts = []
+            for part in (
+                [_nearest(search, batch, own)]
+                if within is None
+                else _within(search, batch, own, within, once=row is None)
+            ):
+                parts.append(part)
+                if within is not None:
+                    name, total = f"--within {within:g}", total + len(part)
+                    limits.refuse_above(total, limits.MOST_PAIRS, name, "pairs", "Lower it.")
+            pairs = parts[0] if within is None else pl.concat(parts).sort("query", "rank")
+            yield pairs.with_columns(
+                query=rows[pairs["query"].to_numpy()], neighbor=stored[pairs["neighbor"].to_numpy()]
+            )
+
+    pairs = chunks.stacked(found())
+    search.fit(Z)  # The model holds its rows itself, and not on any workers.
     return Neighborhood(
         data, queries, Model(search, preparation, [], stored), pairs, asked, skipped, within
     )
+
+
+def _unusable(usable: np.ndarray) -> np.ndarray:
+    return spill.where(spill.mapped(np.logical_not, usable))
 
 
 def checked_row(data: Dataset, usable: np.ndarray, row: int) -> int:
@@ -227,41 +258,21 @@ def _pairs(
     )
 
 
-def _nearest(
-    search: NearestNeighbors, X: np.ndarray, own: np.ndarray | None, progress: Progress
-) -> Iterable[pl.DataFrame]:
-    for start in range(0, len(X), _BATCH):
-        progress("Searching", start, len(X))
-        rows = np.arange(start, min(start + _BATCH, len(X)))
-        found = (
-            search.kneighbors(X[rows])
-            if own is None
-            else search.among_stored(own[rows], search.n_neighbors)
-        )
-        yield _pairs(rows, np.full(len(rows), search.n_neighbors), *(a.ravel() for a in found))
+def _nearest(search: NearestNeighbors, X: np.ndarray, own: np.ndarray | None) -> pl.DataFrame:
+    """`own` are the queries' places among the stored rows, if they are those."""
+    k = search.n_neighbors
+    found = search.kneighbors(X) if own is None else search.among_stored(own, k, X)
+    return _pairs(np.arange(len(X)), np.full(len(X), k), *(a.ravel() for a in found))
 
 
 def _within(
-    search: NearestNeighbors,
-    X: np.ndarray,
-    own: np.ndarray | None,
-    radius: float,
-    progress: Progress,
+    search: NearestNeighbors, X: np.ndarray, own: np.ndarray | None, radius: float, once: bool
 ) -> Iterable[pl.DataFrame]:
-    """Among one file's own rows, a pair is listed once, under the earlier row."""
-    done = total = 0
+    """With `once`, a pair of a file's own rows is listed only under the earlier one."""
     for rows, sizes, distances, indices in search.within(X, radius):
-        progress("Searching", done := done + len(rows), len(X))
         if own is not None:
             selves = own[rows].repeat(sizes)
-            kept = indices > selves if len(own) > 1 else indices != selves
+            kept = indices > selves if once else indices != selves
             sizes = np.bincount(np.arange(len(rows)).repeat(sizes)[kept], minlength=len(rows))
             distances, indices = distances[kept], indices[kept]
-        limits.refuse_above(
-            total := total + len(indices),
-            limits.MOST_PAIRS,
-            f"--within {radius:g}",
-            "pairs",
-            "Lower it.",
-        )
         yield _pairs(rows, sizes, distances, indices)

@@ -3,8 +3,17 @@
 import numpy as np
 import polars as pl
 
+from covey.files import chunks
 from covey.jobs.neighbors import Neighborhood
-from covey.jobs.views import histogram, row_cells, row_head, row_name, shown_rows
+from covey.jobs.views import (
+    COUNTED_ROWS,
+    histogram,
+    row_cells,
+    row_head,
+    row_name,
+    sample_note,
+    shown_rows,
+)
 from covey.report.charts import colour
 from covey.report.page import Card, Grid, Part, Report, Section
 from covey.report.pictures import Gallery, Painter
@@ -16,21 +25,23 @@ MOST_NEIGHBOURS = 10
 
 
 def neighbors_report(result: Neighborhood) -> Report:
-    listed = result.pairs["query"].unique().sort().to_numpy()
-    shown = listed[shown_rows(len(listed), MOST_QUERIES // (2 if result.among_themselves else 1))]
-    cut = [f"{len(shown)} of {len(listed):,} are shown. neighbors.csv has them all."] * (
+    firsts = chunks.mapped(lambda part: part.filter(rank=1)["query", "distance"], result.pairs)
+    listed = firsts["query"]
+    most = MOST_QUERIES // (2 if result.among_themselves else 1)
+    shown = chunks.rows_at(listed, shown_rows(len(listed), most)).to_list()
+    wanted = pl.col("query").is_in(shown) & (pl.col("rank") <= MOST_NEIGHBOURS)
+    pairs = pl.concat(part.filter(wanted) for part in chunks.slices(result.pairs))
+    cut = [f"{len(shown)} of {len(listed):,} are shown. The results have them all."] * (
         len(shown) < len(listed)
     )
-    each = [
-        _beside(result, result.pairs.filter(query=query).head(MOST_NEIGHBOURS)) for query in shown
-    ]
+    each = [_beside(result, pairs.filter(query=query)) for query in shown]
     return Report(
         f"Neighbours in {result.data.name}",
         result.headline(),
         [
             Section("The closest pairs", _closest(result) if result.among_themselves else []),
             Section("Rows beside their neighbours", [*cut, *each]),
-            Section("How close the nearest is", _distances(result)),
+            Section("How close the nearest is", _distances(firsts["distance"])),
             Section("How it was searched", result.remarks()),
         ],
     )
@@ -70,11 +81,13 @@ def _beside(result: Neighborhood, pairs: pl.DataFrame) -> Part:
     return Card(f"Row {row_name(queries, query)}", colour(0), gallery=gallery)
 
 
-def _distances(result: Neighborhood) -> list[Part]:
-    nearest = result.pairs.filter(rank=1)["distance"].alias("distance to the nearest")
+def _distances(distances: pl.Series) -> list[Part]:
+    shown = shown_rows(len(distances), COUNTED_ROWS)
+    nearest = chunks.rows_at(distances, shown).alias("distance to the nearest")
     if len(nearest) < 10 or not np.ptp(nearest.to_numpy()):
         return []
     return [
-        "A hump near 0, apart from the rest, is a sign of duplicates. --within lists all of them.",
+        "A hump near 0, apart from the rest, is a sign of duplicates. --within lists all of them."
+        + sample_note(len(shown), len(distances)),
         histogram(nearest),
     ]

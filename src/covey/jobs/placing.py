@@ -3,57 +3,39 @@
 import numpy as np
 import polars as pl
 
-from covey.cluster.steps import as_centres, is_cosine, reported_distances
-from covey.files.dataset import Dataset
+from covey.cluster.steps import as_centres, is_cosine, nearest_centres, reported_distances
 from covey.jobs.model import Model
 from covey.validation import as_blocks
 
 
 def place_rows(
-    model: Model, data: Dataset, usable: np.ndarray, Z: np.ndarray, labels: np.ndarray | None = None
+    metric: str, centres: np.ndarray, Z: np.ndarray, labels: np.ndarray | None = None
 ) -> pl.DataFrame:
-    """`cluster` and `distance` for each row. `Z` is the usable rows, prepared."""
-    kmeans, scaler = model.estimator, model.preparation.scaler
-    clusters, distances = np.full(len(data), -1, np.int32), np.full(len(data), np.nan)
+    """`cluster` and `distance` for each of the prepared rows `Z`."""
+    rows = as_blocks(Z, unit=is_cosine(metric))
+    points = as_centres(centres, rows)
+    labels = nearest_centres(rows, points) if labels is None else labels
+    distances = reported_distances(rows.distances(points, labels), rows)
+    return pl.DataFrame({"cluster": labels, "distance": distances})
 
-    def place(
-        rows: np.ndarray | slice,
-        X: np.ndarray,
-        centres: np.ndarray,
-        known: np.ndarray | None = None,
-    ) -> None:
-        blocks = as_blocks(X, unit=is_cosine(kmeans.metric))
-        points = as_centres(centres, blocks)
-        clusters[rows] = chosen = (
-            blocks.nearest(points).indices[:, 0].astype(np.int32) if known is None else known
-        )
-        distances[rows] = reported_distances(blocks.distances(points, chosen), blocks)
 
-    if len(Z):
-        place(slice(None) if usable.all() else usable, Z, kmeans.cluster_centers_, labels)
+def place_gappy(
+    model: Model, X: np.ndarray, usable: np.ndarray, placed: pl.DataFrame
+) -> pl.DataFrame:
+    """Fill in `placed` for the rows of `X` that are not usable, but have some value."""
+    kmeans, scaler, pca = model.estimator, model.preparation.scaler, model.preparation.pca
     gappy = np.flatnonzero(~usable)
-    if len(gappy):
-        X = data.X[gappy]
-        X = (X - scaler.mean_) / scaler.scale_ if scaler else X
-        pca = model.preparation.pca
-        centres = pca.inverse_transform(kmeans.cluster_centers_) if pca else kmeans.cluster_centers_
-        for rows in _by_pattern(np.isnan(X)):
-            present = ~np.isnan(X[rows[0]])
-            if present.any():
-                place(gappy[rows], X[rows][:, present], centres[:, present])
-    frame = pl.DataFrame({"cluster": clusters, "distance": distances})
-    if len(gappy):
-        frame = frame.with_columns(
-            pl.col("cluster").replace(-1, None), pl.col("distance").fill_nan(None)
-        )
-    return with_gaps(frame, data)
-
-
-def with_gaps(results: pl.DataFrame, data: Dataset) -> pl.DataFrame:
-    """Add each row's count of missing features, if any row has one."""
-    if data.X.dtype.kind != "f" or not np.isnan(data.X.sum()):
-        return results
-    return results.with_columns(missing_values=np.isnan(data.X).sum(axis=1))
+    X = (X[gappy] - scaler.mean_) / scaler.scale_ if scaler else X[gappy]
+    centres = pca.inverse_transform(kmeans.cluster_centers_) if pca else kmeans.cluster_centers_
+    found, places = [], []
+    for rows in _by_pattern(np.isnan(X)):
+        if (present := ~np.isnan(X[rows[0]])).any():
+            found.append(place_rows(kmeans.metric, centres[:, present], X[rows][:, present]))
+            places.append(gappy[rows])
+    if not found:
+        return placed
+    where, added = np.concatenate(places), pl.concat(found)
+    return pl.DataFrame([column.clone().scatter(where, added[column.name]) for column in placed])
 
 
 def _by_pattern(gaps: np.ndarray) -> list[np.ndarray]:

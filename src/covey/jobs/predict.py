@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from covey.engine import spill
 from covey.estimator import Estimator
 from covey.files.dataset import Dataset
 from covey.files.matching import Schema, read_like
 from covey.files.options import ReadOptions
-from covey.files.result_tables import beside, csv_writer
+from covey.files.result_tables import table_writer
 from covey.files.results import Writer
 from covey.jobs.answers import answer_rows
 from covey.jobs.model import Model, load
-from covey.jobs.preparation import Preparation, subset
+from covey.jobs.preparation import Preparation
 from covey.jobs.result import Result
 from covey.progress import Progress, silent
 from covey.report.wording import counted, series
@@ -59,7 +61,7 @@ class Prediction(Result):
         }
 
     def writers(self) -> dict[str, Writer]:
-        return {"predictions.csv": csv_writer(beside(self.data.table, self.answers))}
+        return {"predictions.csv": table_writer(self.answers, self.data.table)}
 
 
 def run_predict(
@@ -77,12 +79,12 @@ def run_predict(
     data = read_like(source, whole.preparation.schema, ReadOptions(**reading))
     usable = whole.preparation.usable(data)
     progress("Predicting", 0, None)
-    answers = answer_rows(whole, data, usable, whole.preparation.transform(subset(data.X, usable)))
+    answers = answer_rows(whole, data, usable, whole.preparation.prepared(data, usable))
     return Prediction(
         replace(data, paths=data.paths + paths),
         whole,
         answers,
-        int((~usable).sum()),
+        len(usable) - int(np.count_nonzero(usable)),
         _unseen(whole, data) + _extrapolated(answers),
     )
 
@@ -103,12 +105,16 @@ def _extrapolated(answers: pl.DataFrame) -> list[str]:
     ] * bool(count)
 
 
+def _is_blank(encoded: np.ndarray) -> np.ndarray:
+    return np.asarray((encoded == 0).all(axis=1))
+
+
 def _unseen(model: Model, data: Dataset) -> list[str]:
     schema, lines, start = model.preparation.schema, [], 0
     for name in schema.columns:
         width = len(schema.categories.get(name, "1"))
         if name in schema.categories and (
-            count := int((data.X[:, start : start + width] == 0).all(axis=1).sum())
+            count := int(spill.mapped(_is_blank, data.X[:, start : start + width]).sum())
         ):
             lines.append(
                 f'"{name}" has a value that the model has not seen, in {counted(count, "row")}.'

@@ -11,9 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from covey.engine import spill
+from covey.engine.factors import spans
+from covey.engine.rows import as_rows
 from covey.errors import InputError
 from covey.files.dataset import Dataset
 from covey.files.matching import Schema
+from covey.jobs.workers import shared
 from covey.reduce.pca import PCA
 from covey.reduce.scaler import StandardScaler
 from covey.report.wording import counted, percent, series
@@ -58,11 +62,11 @@ class Preparation:
                 f"{data.name} has no columns of numbers to use. {_left_out(data)} "
                 "Name some with --columns, or check --delimiter and --decimal."
             )
-        X = data.X if rows is None else data.X[rows]
+        X = data.X if rows is None else spill.taken(data.X, rows)
         fill = _means(data, X) if one_of(missing, "--missing", ("skip", "mean")) == "mean" else None
         plain = cls(Schema.of(data), fill, None, "", None)
         usable = plain.usable(data)
-        X = plain.transform(subset(X, usable if rows is None else usable[rows]))
+        X = plain.transform(spill.subset(X, usable if rows is None else spill.taken(usable, rows)))
         if not len(X):
             raise InputError(
                 f"Every row of {data.name} has a missing value. Fill them with --missing mean, "
@@ -71,20 +75,24 @@ class Preparation:
         scale, reason = _decide(data, X) if scale is None else (scale, "as asked")
         scaler, projection = _scaler(data, X) if scale else None, None
         if pca or whiten:
-            projection = PCA(pca or None, whiten).fit(scaler.transform(X) if scaler else X)
+            projection = PCA(pca or None, whiten).fit(shared(scaler.transform(X) if scaler else X))
         return cls(plain.schema, fill, scaler, reason, projection)
 
     def usable(self, data: Dataset) -> np.ndarray:
         """Which rows a model can take: the complete ones, or all if cells are filled."""
-        if not data.columns:
-            as_blocks(data.X if self.fill is None else self._filled(data.X), data.name)
-        if self.fill is not None or data.X.dtype.kind != "f" or not data.columns:
-            return np.ones(len(data), bool)
-        return ~np.asarray(np.isnan(data.X).any(axis=1))
+        floats = data.X.dtype.kind == "f"
+        if floats and not data.columns:
+            as_blocks(self._filled(data.X), data.name)
+        if self.fill is not None or not floats or not data.columns:
+            return spill.full(len(data), True, bool)
+        return spill.mapped(lambda rows: gap_counts(rows) == 0, data.X)
+
+    def prepared(self, data: Dataset, usable: np.ndarray) -> np.ndarray:
+        return self.transform(spill.subset(data.X, usable))
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Usable rows, as the model sees them."""
-        X = self._filled(X)
+        X = as_rows(self._filled(X)).values
         for step in self.scaler, self.pca:
             X = step.transform(X) if step and len(X) else X
         return X
@@ -115,7 +123,8 @@ class Preparation:
             []
             if self.fill is None
             else [
-                f"Filled {counted(int(np.isnan(data.X).sum()), 'missing cell')} with column means."
+                f"Filled {counted(int(spill.mapped(gap_counts, data.X).sum()), 'missing cell')}"
+                " with column means."
             ]
         )
         lines = [*data.notes, used, *filter(None, [_left_out(data)]), *encoded, *filled, scaling]
@@ -142,12 +151,13 @@ class Preparation:
     def _filled(self, X: np.ndarray) -> np.ndarray:
         if self.fill is None or X.dtype.kind != "f":
             return X
-        return np.where(np.isnan(X), self.fill.astype(X.dtype), X)
+        fill = self.fill.astype(X.dtype)
+        return spill.mapped(lambda rows: np.where(np.isnan(rows), fill, rows), X)
 
 
-def subset(X: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The rows where `kept` holds, without a copy if that is all of them."""
-    return X if kept.all() else X[kept]
+def gap_counts(X: np.ndarray) -> np.ndarray:
+    gaps = np.isnan(X)
+    return gaps.sum(axis=1) if gaps.any() else np.zeros(len(X), np.int64)
 
 
 def _left_out(data: Dataset) -> str:
@@ -159,13 +169,18 @@ def _left_out(data: Dataset) -> str:
 
 
 def _means(data: Dataset, X: np.ndarray) -> np.ndarray:
-    empty = np.isnan(X).all(axis=0)
+    totals, counts = np.zeros((2, X.shape[1]))
+    for span in spans(len(X), 16):
+        present = ~np.isnan(X[span])
+        totals += X[span].sum(axis=0, dtype=np.float64, where=present)
+        counts += present.sum(axis=0)
+    empty = counts == 0
     if empty.any():
         name = data.feature_names[int(empty.argmax())]
         raise InputError(
             f'{data.name}, column "{name}" is empty, and has no mean. Leave it out with --exclude.'
         )
-    return np.asarray(np.nanmean(X, axis=0, dtype=np.float64))
+    return totals / counts
 
 
 def _decide(data: Dataset, X: np.ndarray) -> tuple[bool, str]:

@@ -8,18 +8,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from covey.engine import spill
 from covey.errors import InputError
+from covey.files import chunks
 from covey.files.dataset import Dataset
 from covey.files.reader import read
-from covey.files.result_tables import beside, csv_writer
+from covey.files.result_tables import beside, table_writer
 from covey.files.results import Writer
 from covey.files.table import unique_names
 from covey.jobs.answers import answer_rows
 from covey.jobs.classes import checked_classes, class_column, look_alike_classes
 from covey.jobs.model import Model
 from covey.jobs.neighbors import checked_row
-from covey.jobs.preparation import Preparation, subset
+from covey.jobs.preparation import Preparation
 from covey.jobs.result import Reported
+from covey.jobs.views import shown_rows
+from covey.jobs.workers import shared
 from covey.progress import Progress, silent
 from covey.reduce.gain import information_gain
 from covey.reduce.lda import LinearDiscriminantAnalysis
@@ -30,18 +34,21 @@ from covey.scoring import stratified_split
 from covey.validation import one_of
 
 DEFAULT_SHARE = 0.95
+# Information gain and the held-out accuracy are measured on at most this many rows.
+MOST_SCORED = 500_000
 SHARES = 0.95, 0.99
 
 
 @dataclass(frozen=True)
 class Separation:
-    """How the classes part. `rows` are the prepared rows that have one, and `labels` theirs.
+    """How the classes part.
 
+    `rows` are the prepared rows that have one, and `codes` their places in `lda.classes_`.
     `accuracy` is LDA's on a held-out fifth, if the classes are large enough to hold one out.
     """
 
     rows: np.ndarray
-    labels: np.ndarray
+    codes: np.ndarray
     lda: LinearDiscriminantAnalysis
     gains: np.ndarray
     accuracy: float | None
@@ -105,6 +112,8 @@ class Reduction(Reported):
         lines = [*self.warnings, *self.model.preparation.describe(self.data)]
         if gappy := len(self.data) - len(self.prepared):
             lines.append(f"Flagged and left empty, for missing values: {counted(gappy, 'row')}.")
+        if self.separation and len(self.separation.rows) > MOST_SCORED:
+            lines.append(f"Gains and accuracy are measured on a sample of {MOST_SCORED:,} rows.")
         return lines
 
     def summary(self) -> list[str]:
@@ -139,17 +148,11 @@ class Reduction(Reported):
         axes = beside(
             pl.from_numpy(self.axes, unique_names(self.data.feature_names), orient="row"), about
         )
-        others = self.data.table.drop(self.data.columns)
-        others = (
-            others.hstack(self.data.targets.drop(others.columns, strict=False))
-            if others.width
-            else self.data.targets
-        )
+        own = {c.name: c for c in self.data.table if c.name not in self.data.columns}
+        others = pl.DataFrame([*own.values(), *(c for c in self.data.targets if c.name not in own)])
         return {
-            "projected.csv": csv_writer(
-                beside(others, self.answers) if others.width else self.answers
-            ),
-            "components.csv": csv_writer(
+            "projected.csv": table_writer(self.answers, others),
+            "components.csv": table_writer(
                 axes.select("component", "share", pl.exclude("component", "share"))
             ),
             **self.model.writer(),
@@ -189,7 +192,7 @@ def run_reduce(
     preparation = Preparation.fit(data, scale, missing)
     usable = preparation.usable(data)
     shown = int(usable.argmax()) if row is None else checked_row(data, usable, row)
-    Z = preparation.transform(subset(data.X, usable))
+    Z = preparation.prepared(data, usable)
     wanted: Any = (
         None
         if components == "all"
@@ -198,23 +201,22 @@ def run_reduce(
         else components
     )
     progress("Finding the components", 0, None)
-    full = PCA().fit(Z)
+    full = PCA().fit(shared(Z))
     estimator: Any = full.truncated(wanted).set_params(whiten=whiten) if by_pca else None
 
     separation, warnings = None, []
     if data.targets.width or not by_pca:
         progress("Parting the classes", 0, None)
-        column = class_column(data).filter(usable)
+        every = class_column(data)
+        column = chunks.stacked(every[s].filter(usable[s]) for s in chunks.spans(len(every)))
         try:
-            labels = checked_classes(data, column.drop_nulls())
+            classes = checked_classes(data, column)
         except InputError as error:
             if not by_pca:
                 raise
             warnings.append(f"The target was left out of the features, and is not used: {error}")
         else:
-            separation = _separate(
-                Z, np.flatnonzero(column.is_not_null()), labels, None if by_pca else wanted, seed
-            )
+            separation = _separate(Z, column, classes, None if by_pca else wanted, seed)
             estimator, warnings = estimator or separation.lda, look_alike_classes(column)
     model = Model(estimator, preparation, data.targets.columns)
     return Reduction(
@@ -231,15 +233,22 @@ def run_reduce(
 
 
 def _separate(
-    Z: np.ndarray, rows: np.ndarray, labels: np.ndarray, count: int | None, seed: int
+    Z: np.ndarray, column: pl.Series, classes: pl.Series, count: int | None, seed: int
 ) -> Separation:
-    X = Z if len(rows) == len(Z) else Z[rows]
-    lda = LinearDiscriminantAnalysis(count).fit(X, labels)
-    accuracy, baseline = None, float(lda.priors_.max())
-    if len(labels) >= 2 * len(lda.classes_):
-        train, test = stratified_split(labels, random_state=seed)
-        accuracy = (
-            LinearDiscriminantAnalysis().fit(X[train], labels[train]).score(X[test], labels[test])
-        )
-        baseline = float(np.mean(labels[test] == lda.classes_[lda.priors_.argmax()]))
-    return Separation(rows, labels, lda, information_gain(X, labels), accuracy, baseline)
+    labelled = chunks.to_array(column.is_not_null())
+    found = (classes.search_sorted(part.drop_nulls()).to_numpy() for part in chunks.slices(column))
+    X, codes = spill.subset(Z, labelled), spill.joined(found, column.count())
+    lda = LinearDiscriminantAnalysis(count).fit(X, codes)
+    accuracy, baseline, scored = None, float(lda.priors_.max()), codes
+    if len(codes) > MOST_SCORED:
+        sample = shown_rows(len(codes), MOST_SCORED)
+        X, scored = spill.taken(X, sample), codes[sample]
+    several = bool(np.ptp(scored))
+    if len(scored) >= 2 * len(classes) and several:
+        train, test = stratified_split(scored, random_state=seed)
+        trial = LinearDiscriminantAnalysis().fit(spill.taken(X, train), scored[train])
+        accuracy = trial.score(spill.taken(X, test), scored[test])
+        baseline = float(np.mean(scored[test] == lda.priors_.argmax()))
+    gains = information_gain(X, scored) if several else np.zeros(X.shape[1])
+    lda.classes_ = classes.to_numpy()
+    return Separation(spill.where(labelled), codes, lda, gains, accuracy, baseline)

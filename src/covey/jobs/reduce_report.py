@@ -1,7 +1,9 @@
 """The report of `covey reduce`."""
 
 import numpy as np
+import polars as pl
 
+from covey.files import chunks
 from covey.jobs.reduce import Reduction
 from covey.jobs.views import row_name, sample_note, shown_rows, views
 from covey.reduce.lda import LinearDiscriminantAnalysis
@@ -10,7 +12,6 @@ from covey.report.charts import Plot, colour
 from covey.report.page import Card, Grid, Part, Report, Section, Share
 from covey.report.pictures import Gallery, Painter, signed_picture
 from covey.report.wording import counted, percent
-from covey.targets import encode
 
 MOST_COMPONENTS = 8
 MOST_DRIVERS = 5
@@ -52,9 +53,9 @@ def reduce_report(result: Reduction) -> Report:
 
 def _views(result: Reduction, onto: PCA | LinearDiscriminantAnalysis, noun: str) -> list[Part]:
     separation = result.separation
-    rows = separation.rows if separation else np.arange(len(result.prepared))
-    shown = shown_rows(len(rows))
-    points = onto.transform(result.prepared[rows[shown]])[:, :3]
+    count = len(separation.rows if separation else result.prepared)
+    shown = shown_rows(count)
+    points = onto.transform(result.prepared[separation.rows[shown] if separation else shown])[:, :3]
     titles = [
         f"{noun} {i} ({percent(share)})"
         for i, share in enumerate(onto.explained_variance_ratio_[:3], 1)
@@ -63,16 +64,16 @@ def _views(result: Reduction, onto: PCA | LinearDiscriminantAnalysis, noun: str)
         "Each dot is a row"
         + ", and each ring a class's mean" * bool(separation)
         + "."
-        + sample_note(len(shown), len(rows))
+        + sample_note(len(shown), count)
     )
     if not separation:
         return views(caption, titles, points, np.zeros(len(points), int), points[:0], [])
-    classes, codes = encode(separation.labels)
+    classes = separation.lda.classes_
     return views(
         caption,
         titles,
         points,
-        codes[shown],
+        separation.codes[shown].astype(int),
         onto.transform(separation.lda.means_)[:, :3],
         [str(c) for c in classes],
     )
@@ -142,10 +143,8 @@ def _eigenpictures(result: Reduction) -> list[Part]:
 def _ends(result: Reduction) -> list[Part]:
     data, painter, cards = result.data, _painter(result), []
     for i, title in enumerate(_titles(result)[:2]):
-        order = np.flatnonzero(result.usable)[
-            result.answers[:, i].drop_nulls().arg_sort().to_numpy()
-        ]
-        ends = {"Lowest": order[:AT_EACH_END], "Highest": order[::-1][:AT_EACH_END]}
+        lowest, highest = chunks.extreme_rows(result.answers, pl.nth(i), AT_EACH_END)
+        ends = {"Lowest": lowest, "Highest": highest}
         sets = {
             name: [painter.paint(data.X[row], row_name(data, row)) for row in rows]
             for name, rows in ends.items()

@@ -4,7 +4,6 @@ The error is measured with a fifth of the rows held out of both choosing and fit
 is then fitted again on all rows, at the degree and penalty that were chosen.
 """
 
-import contextlib
 import copy
 import warnings
 from dataclasses import asdict, dataclass
@@ -14,24 +13,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from covey.errors import ConvergenceWarning, InputError
+from covey.engine import memory, spill
+from covey.engine.draws import repeated, shuffled_window
+from covey.errors import ConvergenceWarning, InputError, ResourceError
+from covey.files import chunks
 from covey.files.dataset import Dataset
 from covey.files.matching import read_like
 from covey.files.options import ReadOptions
 from covey.files.reader import read, with_text_columns
-from covey.files.result_tables import beside, csv_writer
+from covey.files.result_tables import table_writer
 from covey.files.results import Writer
 from covey.files.spelling import quoted
 from covey.jobs.answers import answer_rows
 from covey.jobs.equation import equation
 from covey.jobs.model import Model
-from covey.jobs.preparation import Preparation, subset
+from covey.jobs.preparation import Preparation, gap_counts
 from covey.jobs.result import Reported
+from covey.jobs.workers import shared
 from covey.progress import Progress, silent
 from covey.regress.polynomial import PolynomialRegression
 from covey.report.page import Report
 from covey.report.wording import counted, number, series
-from covey.scoring import r_squared
+from covey.scoring import mean_squared_errors, r_squared
+from covey.validation import as_blocks
 
 HELD_OUT = 0.2
 FEWEST_TO_HOLD_OUT = 10
@@ -81,8 +85,9 @@ class Regression(Reported):
 
     def equations(self) -> list[str]:
         fit, names = self.model.estimator, self.data.feature_names
+        spreads = np.sqrt(as_blocks(self.Y).moments().variance())
         return [
-            f"{target} = {equation(fit, t, names, self.Y[:, t].std())}"
+            f"{target} = {equation(fit, t, names, spreads[t])}"
             for t, target in enumerate(self.model.targets)
         ]
 
@@ -135,8 +140,8 @@ class Regression(Reported):
 
     def writers(self) -> dict[str, Writer]:
         return {
-            "coefficients.csv": csv_writer(self.coefficients()),
-            "predictions.csv": csv_writer(beside(self.data.table, self.answers)),
+            "coefficients.csv": table_writer(self.coefficients()),
+            "predictions.csv": table_writer(self.answers, self.data.table),
             **self.model.writer(),
             **super().writers(),
         }
@@ -176,7 +181,8 @@ def run_regress(
         scores, tested_on = _try_out(trial, examples, other, missing, seed)
         del caught[:]
         final = copy.copy(trial).set_params(degree=trial.degree_, alpha=trial.alpha_)
-        final.fit(*examples.prepared(preparation))
+        X, Y = examples.prepared(preparation)
+        final.fit(shared(X), shared(Y))
     said = [str(w.message) for w in caught if w.category is ConvergenceWarning]
     references = {f"{name}={values[-1]}" for name, values in data.categories.items()}
     if dropped := [
@@ -185,11 +191,10 @@ def run_regress(
         said.append(f"Left out, as they are constant or depend on others: {series(dropped)}.")
 
     model, usable = Model(final, preparation, data.targets.columns), preparation.usable(data)
-    answers = answer_rows(model, data, usable, preparation.transform(subset(data.X, usable)))
+    Z = X if len(X) == np.count_nonzero(usable) else preparation.prepared(data, usable)
+    answers = answer_rows(model, data, usable, Z)
     paths = data.paths + (other.data.paths if other else ())
-    return Regression(
-        data, paths, model, trial, *examples.prepared(preparation), answers, scores, tested_on, said
-    )
+    return Regression(data, paths, model, trial, X, Y, answers, scores, tested_on, said)
 
 
 @dataclass(frozen=True)
@@ -200,11 +205,12 @@ class _Examples:
     rows: np.ndarray
     Y: np.ndarray
 
-    def take(self, places: np.ndarray) -> "_Examples":
-        return _Examples(self.data, self.rows[places], self.Y[places])
+    def take(self, kept: np.ndarray) -> "_Examples":
+        return _Examples(self.data, spill.subset(self.rows, kept), spill.subset(self.Y, kept))
 
     def prepared(self, preparation: Preparation) -> tuple[np.ndarray, np.ndarray]:
-        return preparation.transform(self.data.X[self.rows]), self.Y
+        X = self.data.X if len(self.rows) == len(self.data) else spill.taken(self.data.X, self.rows)
+        return preparation.transform(X), self.Y
 
 
 def _try_out(
@@ -218,16 +224,15 @@ def _try_out(
 
     def fit(train: _Examples, validation: _Examples | None) -> Preparation:
         preparation = Preparation.fit(train.data, scale=False, missing=missing, rows=train.rows)
-        trial.fit(
-            *train.prepared(preparation), validation.prepared(preparation) if validation else None
-        )
+        X, Y = map(shared, train.prepared(preparation))
+        trial.fit(X, Y, validation.prepared(preparation) if validation else None)
         return preparation
 
     def scores(test: _Examples, preparation: Preparation) -> list[Score]:
         X, Y = test.prepared(preparation)
         found = zip(examples.data.targets.columns, Y.T, trial.predict(X).T, strict=True)
         return [
-            Score(name, float(np.sqrt(np.mean((y - given) ** 2))), r_squared(y, given))
+            Score(name, float(np.sqrt(mean_squared_errors(y, given)[0])), r_squared(y, given))
             for name, y, given in found
         ]
 
@@ -237,14 +242,17 @@ def _try_out(
             other, fit(examples, None)
         ), f"the {counted(len(other.rows), 'row')} of {other.data.name}"
     if count >= FEWEST_TO_HOLD_OUT:
-        out, kept = np.split(
-            np.random.default_rng(seed).permutation(count), [round(HELD_OUT * count)]
-        )
+        window = shuffled_window(count, np.random.default_rng(seed))
+        pattern = np.zeros(len(window), bool)
+        pattern[window[: round(HELD_OUT * len(window))]] = True
+        out = spill.joined((repeated(pattern, span) for span in memory.pieces(count, 24)), count)
+        test, train = examples.take(out), examples.take(spill.mapped(np.logical_not, out))
         # Without the held-out rows, there may be too few distinct values for the degree.
-        with contextlib.suppress(InputError):
-            return scores(examples.take(out), fit(examples.take(np.sort(kept)), other)), counted(
-                len(out), "held-out row"
-            )
+        try:
+            return scores(test, fit(train, other)), counted(len(test.rows), "held-out row")
+        except InputError as error:
+            if isinstance(error, ResourceError):
+                raise
     fit(examples, other)
     return [], ""
 
@@ -255,19 +263,22 @@ def _with_targets(data: Dataset, preparation: Preparation) -> _Examples:
         raise InputError(f"Name the column of {data.name} to predict with --target.")
     for column in data.targets:
         if column.dtype == pl.String:
-            row = int(
-                (column.is_not_null() & column.cast(pl.Float64, strict=False).is_null()).arg_max()
-                or 0
+            words = chunks.mapped(
+                lambda c: c.is_not_null() & c.cast(pl.Float64, strict=False).is_null(), column
             )
+            row = int(words.arg_max() or 0)
             raise InputError(
                 f'{data.name}, {data.place(row)}, column "{column.name}": the target must be'
                 f" numbers, and this is {quoted(str(column[row]))}. Fix the cell, or use covey"
                 " classify for classes."
             )
-    Y = data.targets.cast(pl.Float64).to_numpy()
-    rows = np.flatnonzero(preparation.usable(data) & ~np.isnan(Y).any(axis=1))
+    Y = chunks.to_array(chunks.mapped(lambda part: part.cast(pl.Float64), data.targets))
+    kept = spill.mapped(
+        lambda usable, y: usable & (gap_counts(y) == 0), preparation.usable(data), Y
+    )
+    rows = spill.where(kept)
     if not len(rows):
         raise InputError(
             f"No row of {data.name} has both its target and all its values. Add --missing mean."
         )
-    return _Examples(data, rows, Y[rows])
+    return _Examples(data, rows, spill.subset(Y, kept))

@@ -131,9 +131,9 @@ def _coefficients(result: Regression) -> list[Part]:
         [target, term, number(value, 6), number(error, 3)]
         for target, term, value, error in table.head(MOST_COEFFICIENTS).rows()
     ]
-    cut = [
-        f"The first {MOST_COEFFICIENTS} are shown. coefficients.csv has all, to every digit."
-    ] * (len(table) > len(rows))
+    cut = [f"The first {MOST_COEFFICIENTS} are shown. The results have all, to every digit."] * (
+        len(table) > len(rows)
+    )
     return [*cut, Grid(["target", "term", "coefficient", "standard error"], rows, 2)]
 
 

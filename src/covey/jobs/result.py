@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-from covey.files.results import Writer, write_results
+from covey.files.results import Writer, in_format, write_results
 from covey.report.page import Report
 
 
@@ -27,9 +27,11 @@ class Result(ABC):
     def writers(self) -> dict[str, Writer]:
         """How to write each file, by its name."""
 
-    def save(self, folder: str | os.PathLike[str], force: bool = False) -> list[Path]:
+    def save(
+        self, folder: str | os.PathLike[str], force: bool = False, format: str = "csv"
+    ) -> list[Path]:
         """Write the files that the command writes. Earlier ones are replaced only with `force`."""
-        writers = self.writers()
+        writers = {in_format(name, format): write for name, write in self.writers().items()}
         write_results(Path(folder), writers, self.inputs, force)
         return [Path(folder, name) for name in writers]
 

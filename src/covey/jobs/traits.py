@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from covey.files import chunks
 from covey.files.dataset import Dataset
 from covey.files.features import tidy_text
 from covey.report.wording import number, percent
@@ -49,13 +50,14 @@ def text_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]]:
     }
     found: list[list[tuple[float, str]]] = [[] for _ in range(k)]
     for name, column in texts.items():
-        if column.gather_every(1 + len(column) // 5000).n_unique() > min(
-            MOST_VALUES, len(column) / 2
-        ):
+        sample = chunks.rows_at(column, np.arange(0, len(column), 1 + len(column) // 5000))
+        if sample.n_unique() > min(MOST_VALUES, len(column) / 2):
             continue
-        counts = (
-            pl.DataFrame({"cluster": clusters, "value": column}).group_by("cluster", "value").len()
+        parts = (
+            pl.DataFrame({"cluster": clusters[s], "value": column[s]})
+            for s in chunks.spans(len(column), 2)
         )
+        counts = pl.concat(part.group_by("cluster", "value").len() for part in parts)
         counts = counts.with_columns(value=tidy_text(counts["value"]).cast(pl.String)).drop_nulls()
         counts = counts.group_by("cluster", "value").agg(pl.col("len").sum())
         shares = counts.select(

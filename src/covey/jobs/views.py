@@ -13,6 +13,8 @@ from covey.report.wording import number, percent
 
 SHOWN_ROWS = 3000
 FITTED_ROWS = 1000
+# Histograms and counts in a report are of at most this many.
+COUNTED_ROWS = 200_000
 SHOWN_COLUMNS = 9
 MOST_PINS = 60
 

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine.blocks import join
 from covey.engine.rows import all_distances
 from covey.errors import InputError
 from covey.metrics import as_metric
@@ -19,4 +18,4 @@ def pairwise_distances(
     others = data if Y is None else as_blocks(Y, "Y", unit=kind.unit)
     if others.width != data.width:
         raise InputError(f"X has {data.width} columns, but Y has {others.width}. Make them agree.")
-    return kind.finish(join(data.map(lambda b: all_distances(b.rows, others.rows, kind.summed))))
+    return kind.finish(all_distances(data.rows, others.rows, kind.summed))

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine.blocks import UNWEIGHTED, Blocks
+from covey.engine import memory, spill
+from covey.engine.blocks import Blocks
 from covey.engine.heap import NOBODY
 from covey.engine.nearest import Index
 from covey.errors import InputError
@@ -16,7 +17,6 @@ from covey.validation import as_blocks, finite_number, whole_number
 
 # A radius search asks for this many neighbours, and eight times more wherever all were inside.
 _FIRST_GUESS = 8
-_HELD_NEIGHBOURS = 2**22
 
 
 class Searcher(Estimator):
@@ -38,7 +38,7 @@ class Searcher(Estimator):
         if X is None:
             distances, indices = self.among_stored(None, k)
         else:
-            self._check_k(k, len(self.points_))
+            self._check_k(k, self.n_samples_fit_)
             found = self._like_training(X, unit=self._metric.unit).search(self._index, k)
             distances, indices = self._metric.finish(found.distances), found.indices
         return (distances, indices) if return_distance else indices
@@ -62,22 +62,27 @@ class Searcher(Estimator):
         return built[1], built[2]
 
     def _build(self, data: Blocks) -> tuple[str, Blocks, Index]:
-        self._built = self.metric, data, Index(data.rows, self._metric.summed)
+        self._built = self.metric, data, data.index(self._metric.summed)
         return self._built
 
     def _store(self, X: ArrayLike, data: Blocks) -> None:
-        self.points_, self.n_samples_fit_ = data.rows.values, data.count
+        self.points_, self.n_samples_fit_ = data.values, data.count
         self._build(data)
         self._remember_columns(X, data.width)
 
-    def among_stored(self, rows: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The neighbours of some or all stored rows, each without itself."""
+    def among_stored(
+        self, rows: np.ndarray | None, k: int, values: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The neighbours of some or all stored rows, each without itself. `values` are theirs."""
         data, index = self._stored()
         self._check_k(k, data.count - 1, "other rows")
-        found = (data if rows is None else data.take(rows, UNWEIGHTED)).search(index, k + 1)
-        own = found.indices == (np.arange(data.count) if rows is None else rows)[:, None]
-        own[:, -1] |= ~own.any(axis=1)
-        distances, indices = (a[~own].reshape(-1, k) for a in (found.distances, found.indices))
+        if values is not None:
+            queries = as_blocks(values, unit=data.unit)
+        else:
+            queries = data if rows is None else data.take(rows)
+        found = queries.search(index, k + 1)
+        selves = spill.numbers(data.count) if rows is None else rows
+        distances, indices = spill.mapped(_without_selves, *found, selves)
         return self._metric.finish(distances), indices
 
     @staticmethod
@@ -87,6 +92,14 @@ class Searcher(Estimator):
                 f"{k:,} neighbours were asked for, but there are only {count:,} {what} "
                 f"(n_samples={count}). Ask for fewer."
             )
+
+
+def _without_selves(
+    indices: np.ndarray, distances: np.ndarray, selves: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    own = indices == selves[:, None]
+    own[:, -1] |= ~own.any(axis=1)
+    return distances[~own].reshape(len(own), -1), indices[~own].reshape(len(own), -1)
 
 
 class NearestNeighbors(Searcher):
@@ -121,9 +134,9 @@ class NearestNeighbors(Searcher):
     ) -> Any:
         """For each query, an array of distances and one of indices: all within the radius."""
         self._check_fitted()
-        count = len(self.points_ if X is None else X)  # type: ignore[arg-type]
-        distances, indices = np.empty(count, object), np.empty(count, object)
-        for rows, sizes, near, which in self.within(X, radius):
+        pieces = list(self.within(X, radius))
+        distances, indices = np.empty((2, sum(len(piece[0]) for piece in pieces)), object)
+        for rows, sizes, near, which in pieces:
             ends = sizes.cumsum().tolist()
             for row, start, end in zip(rows.tolist(), [0, *ends], ends, strict=False):
                 distances[row], indices[row] = near[start:end], which[start:end]
@@ -144,17 +157,20 @@ class NearestNeighbors(Searcher):
         )
         stored, index = self._stored()
         queries = stored if X is None else self._like_training(X, unit=self._metric.unit)
-        pending, k = np.arange(queries.count), _FIRST_GUESS
-        while len(pending):
-            k, again = min(k, stored.count), []
-            size = max(1, _HELD_NEIGHBOURS // max(k, stored.width))
-            for rows in np.split(pending, range(size, len(pending), size)):
-                found = index.search(queries.rows.take(rows), k, self._metric.largest_sum(reach))
-                full = (found.indices[:, -1] != NOBODY) & (k < stored.count)
-                again.append(rows[full])
-                rows, which, near = rows[~full], found.indices[~full], found.distances[~full]
-                kept = (which != NOBODY) & (self._metric.finish(near) <= reach)
-                if X is None:
-                    kept &= which != rows[:, None]
-                yield rows, kept.sum(axis=1), near[kept], which[kept]
-            pending, k = np.concatenate(again), 8 * k
+        for span in memory.pieces(queries.count, 64):
+            pending, k = np.arange(span.start, span.stop), _FIRST_GUESS
+            while len(pending):
+                k, again = min(k, stored.count), []
+                for some in memory.pieces(len(pending), 32 * max(k, stored.width)):
+                    rows = pending[some]
+                    found = index.search(
+                        queries.take(rows).rows, k, self._metric.largest_sum(reach)
+                    )
+                    full = (found.indices[:, -1] != NOBODY) & (k < stored.count)
+                    again.append(rows[full])
+                    rows, which, near = rows[~full], found.indices[~full], found.distances[~full]
+                    kept = (which != NOBODY) & (self._metric.finish(near) <= reach)
+                    if X is None:
+                        kept &= which != rows[:, None]
+                    yield rows, kept.sum(axis=1), near[kept], which[kept]
+                pending, k = np.concatenate(again), 8 * k

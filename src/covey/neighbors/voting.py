@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.engine.compiler import kernel
+from covey.engine.draws import some_rows
 from covey.engine.threads import map_ranges
 from covey.neighbors.search import Searcher
 from covey.scoring import accuracy, r_squared
@@ -43,8 +44,7 @@ class _Voter(Searcher, ABC):
 
     def leave_one_out(self, most: int) -> np.ndarray:
         """The score for each k up to `most`, when stored rows are answered by the others."""
-        count = len(self.points_)
-        rows = np.sort(np.random.default_rng(0).permutation(count)[:MOST_LEFT_OUT])
+        rows = np.sort(some_rows(self.n_samples_fit_, MOST_LEFT_OUT, np.random.default_rng(0)))
         return self._scores_by_k(rows, *self.among_stored(rows, most))
 
     def _votes(self, distances: np.ndarray) -> np.ndarray:

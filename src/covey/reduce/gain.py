@@ -4,6 +4,8 @@ With f(c) = c log₂ c, a group of n rows with class counts c holds f(n) - Σ f(
 pass over a sorted column keeps that sum for the rows on each side.
 """
 
+from itertools import chain
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -24,7 +26,12 @@ def information_gain(X: ArrayLike, y: ArrayLike, split: str = "threshold") -> np
     whole, left = bits[count] - bits[sizes].sum(), np.empty(width)
 
     def task(start: int, stop: int) -> None:
-        for i, column in enumerate(np.ascontiguousarray(values[:, start:stop].T), start):
+        few = max(1, 2**21 // count)
+        columns = (
+            np.ascontiguousarray(values[:, i : min(i + few, stop)].T)
+            for i in range(start, stop, few)
+        )
+        for i, column in enumerate(chain.from_iterable(columns), start):
             order = column.argsort(kind="stable" if column.itemsize == 1 else None)
             ordered = column.take(order)
             ends = np.append(ordered[1:] != ordered[:-1], True)

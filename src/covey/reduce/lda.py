@@ -7,17 +7,20 @@ Chen et al. (2010). Otherwise it is just enough that a column with no spread ins
 counts as the best of all, and is not dropped.
 """
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.engine import memory, spill
 from covey.engine.blocks import Blocks
 from covey.errors import InputError
-from covey.estimator import Estimator, float_type
+from covey.estimator import Estimator, by_rows, float_type
 from covey.reduce.spectrum import with_fixed_signs
 from covey.scoring import accuracy
-from covey.targets import as_classes
+from covey.targets import as_classes, label_counts
 from covey.validation import as_blocks, finite_number, whole_number
 
 _LEAST_SHRINKAGE = 1e-9
@@ -48,10 +51,10 @@ class LinearDiscriminantAnalysis(Estimator):
         self.shrinkage = shrinkage
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        data = as_blocks(X)
+        data = as_blocks(X).local()
         classes, codes = as_classes(y, data.count)
         count = self._count(len(classes), data.width)
-        sizes = np.bincount(codes)
+        sizes = label_counts(codes, len(classes))
         means, within = _scatter(data, codes, sizes)
         priors = sizes / data.count
         mean = means[0] + priors @ (means - means[0])
@@ -81,16 +84,19 @@ class LinearDiscriminantAnalysis(Estimator):
         self._remember_columns(X, data.width)
         return self
 
+    @by_rows
     def transform(self, X: ArrayLike) -> np.ndarray:
         return self._like_training(X).project(self.mean_, self.directions_, float_type(X))
 
     def fit_transform(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
         return self.fit(X, y).transform(X)
 
+    @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
+    @by_rows
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         scores = self._scores(X)
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
@@ -128,7 +134,7 @@ def _scatter(data: Blocks, codes: np.ndarray, sizes: np.ndarray) -> tuple[np.nda
     """The class means, and the cross-products within classes or, if smaller, their factor."""
     wide, means = data.count < data.width, []
     within = np.zeros((min(data.count, data.width), data.width))
-    for rows in np.split(codes.argsort(kind="stable"), sizes.cumsum()[:-1]):
+    for rows in _members(codes, sizes):
         members = data.take(rows)
         found = members.moments(cross=not wide)
         means.append(found.mean)
@@ -137,6 +143,13 @@ def _scatter(data: Blocks, codes: np.ndarray, sizes: np.ndarray) -> tuple[np.nda
         else:
             within += found.squares
     return np.array(means), within
+
+
+def _members(codes: np.ndarray, sizes: np.ndarray) -> Iterable[np.ndarray]:
+    """Each class's rows: by one sort, if there is room for it."""
+    if memory.fits(16 * len(codes)):
+        return np.split(codes.argsort(kind="stable"), sizes.cumsum()[:-1])
+    return (spill.where(spill.mapped(partial(np.equal, c), codes)) for c in range(len(sizes)))
 
 
 def _standardised(

@@ -7,15 +7,16 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey import dask_input
 from covey.engine.factors import triangular
 from covey.engine.moments import Moments
 from covey.errors import InputError
-from covey.estimator import Estimator, float_type
+from covey.estimator import Estimator, by_rows, float_type
 from covey.reduce.spectrum import (
     Spectrum,
     Wanted,
+    centred_factor,
     count_for,
-    factor_of,
     from_factor,
     principal_axes,
     with_fixed_signs,
@@ -62,7 +63,7 @@ class PCA(Estimator):
         data = self._like_training(X) if started else as_blocks(X)
         wanted = self._wanted(data.width, data.width)
         about = data.moments()
-        factor = factor_of(data, about)
+        factor = centred_factor(data, about)
         if started:
             origin, shift, *earlier = self.running_
             before = Moments(self.n_samples_, origin, shift, about.squares)
@@ -75,6 +76,7 @@ class PCA(Estimator):
             self._remember_columns(X, data.width)
         return self
 
+    @by_rows
     def transform(self, X: ArrayLike) -> np.ndarray:
         data, directions = self._like_training(X), self.components_
         if self.whiten:
@@ -87,6 +89,8 @@ class PCA(Estimator):
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         self._check_fitted()
+        if dask_input.is_dask(X):
+            return dask_input.lazily(self._portable().inverse_transform, X)
         scores = as_blocks(X)
         if scores.width != self.n_components_:
             raise InputError(

@@ -5,10 +5,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.engine import spill
 from covey.engine.affine import rescale
 from covey.engine.moments import Moments
 from covey.errors import InputError
-from covey.estimator import Estimator, float_type
+from covey.estimator import Estimator, by_rows, float_type
 from covey.validation import as_blocks, whole_number
 
 
@@ -32,18 +33,22 @@ class StandardScaler(Estimator):
         self._remember_columns(X, data.width)
         return self
 
+    @by_rows
     def transform(self, X: ArrayLike) -> np.ndarray:
         data = self._like_training(X)
-        out = np.empty((data.count, data.width), float_type(X))
-        data.map(lambda block: rescale(block.rows, self.mean_, 1 / self.scale_, out[block.span]))
+        out = spill.empty((data.count, data.width), float_type(X))
+        rescale(data.rows, self.mean_, 1 / self.scale_, out)
         return out
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> np.ndarray:
         return self.fit(X).transform(X)
 
+    @by_rows
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         values = self._like_training(X).rows.values
-        return np.asarray(values * self.scale_ + self.mean_, float_type(X))
+        return spill.mapped(
+            lambda some: np.asarray(some * self.scale_ + self.mean_, float_type(X)), values
+        )
 
     def _learn(self, found: Moments) -> None:
         if found.count <= whole_number(self.ddof, "ddof", least=0):

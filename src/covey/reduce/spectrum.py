@@ -12,12 +12,12 @@ The last two give a factor F with FᵀF = CᵀC. Its singular values come from J
 (Drmač and Veselić 2008) if they are far apart, as that is accurate under any column scaling.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from covey.engine.blocks import Blocks
-from covey.engine.factors import TRUSTED, Axes, centred_factor, triangular
+from covey.engine.factors import TRUSTED, Axes, correlation_axes, factor_of
 from covey.engine.moments import Moments
 
 # A number of axes, or the share of the variance that they must exceed.
@@ -40,7 +40,7 @@ class Spectrum:
 
 def principal_axes(data: Blocks, wanted: Wanted) -> tuple[Moments, Spectrum]:
     size = min(data.count, data.width)
-    single = data.rows.values.dtype == np.float32 and 1e-12 < data.extent.largest < 1e12
+    single = data.dtype == np.float32 and 1e-12 < data.extent.largest < 1e12
     single = single and size >= _SINGLE_SIZE and wanted <= size / 2
     if data.count < data.width:
         about = data.moments()
@@ -54,11 +54,12 @@ def principal_axes(data: Blocks, wanted: Wanted) -> tuple[Moments, Spectrum]:
                 return about, found
         about = data.moments(cross=True)
         found = _by_covariance(about.squares, wanted) or _by_correlation(data, about, wanted)
-    return about, found or from_factor(factor_of(data, about), wanted)
+    return about, found or from_factor(centred_factor(data, about), wanted)
 
 
-def factor_of(data: Blocks, about: Moments) -> np.ndarray:
-    return triangular(data.map(lambda block: centred_factor(block.rows, about)))
+def centred_factor(data: Blocks, about: Moments) -> np.ndarray:
+    means = replace(about, squares=about.shift)
+    return factor_of(data, lambda block: means.centre(block.rows.values), data.width)
 
 
 def from_factor(factor: np.ndarray, wanted: Wanted) -> Spectrum:
@@ -140,7 +141,7 @@ def _by_gram(data: Blocks, about: Moments, wanted: Wanted, single: bool = False)
 
 
 def _by_correlation(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | None:
-    axes = data.correlation_axes(about)
+    axes = correlation_axes(data, about)
     return _of_full_rank(axes.factor(), wanted) if axes else None
 
 

@@ -53,7 +53,7 @@ def descend(
     skip, width = int(problem.intercept), problem.width
     size, factor = skip + width, problem.factor()
     ridge = np.diag(np.sqrt(penalties)) @ np.eye(width, factor.shape[1], skip)
-    factor = np.vstack([factor, ridge[penalties > 0]]) / np.sqrt(problem.mass)
+    factor = np.vstack([factor, ridge[penalties > 0]]) / np.sqrt(problem.data.mass)
     spreads = np.linalg.norm(factor, axis=0)
     spreads[spreads == 0] = 1
     standard = factor / spreads
@@ -61,8 +61,8 @@ def descend(
     # The descent is on φ, where θ = back @ φ * stretch + shift.
     back, stretch, shift = (
         np.eye(size),
-        np.ones(problem.Y.shape[1]),
-        np.zeros((size, problem.Y.shape[1])),
+        np.ones(problem.targets),
+        np.zeros((size, problem.targets)),
     )
     back[:skip, skip:], shift[:skip] = -problem.centre[:width], problem.centre[width:]
     if rate is None:

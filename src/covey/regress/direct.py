@@ -9,18 +9,18 @@ is repeated with θ, the residuals and their products in double-double (Björck 
 stops changing. A large problem that is well conditioned needs no such repeats.
 """
 
+import operator
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from covey.engine.blocks import Blocks
+from covey.engine.blocks import Block, Blocks
 from covey.engine.compiler import kernel
 from covey.engine.doubled import add, multiply, two_sum
-from covey.engine.factors import Axes
+from covey.engine.factors import Axes, correlation_axes, spans
 from covey.engine.products import correlate
-from covey.engine.threads import map_items
-from covey.regress.problem import Fit, Problem, plain_mean
+from covey.regress.problem import Fit, Problem, own_columns, target_moments
 
 # Up to this many products, refining is too cheap to skip. Above, it is skipped if the plain
 # answer has about 11 digits: if the condition number, and the signal against the noise, allow.
@@ -29,15 +29,15 @@ WELL_CONDITIONED = 300
 _LEAST_NOISE = 1e-6
 _MOST_STEPS = 12
 
+_Sums = tuple[np.ndarray, np.ndarray]
 _exact = np.vectorize(Fraction, otypes=[object])
 
 
-def solve(problem: Problem, penalties: np.ndarray, data: Blocks | None = None) -> Fit:
-    """`data` holds the columns, if they are a matrix whose cross-products may be used."""
-    width, skip = problem.width, int(problem.intercept)
-    large = problem.Y.size * width > ALWAYS_REFINED
-    plain = problem.intercept and not problem.weights.size and len(problem.Y) > width
-    reduced = _by_products(problem, data) if data and large and plain else None
+def solve(problem: Problem, penalties: np.ndarray) -> Fit:
+    data, width, skip = problem.data, problem.width, int(problem.intercept)
+    large = data.count * problem.targets * width > ALWAYS_REFINED
+    plain = problem.columns is own_columns and problem.intercept and not data.weighted
+    reduced = _by_products(data) if large and plain and data.count > width else None
     centre, axes, products, whole = reduced or _by_factor(problem)
     inverse, rank = _Inverse(axes, penalties), len(axes.sizes)
     slopes = inverse.times(products)
@@ -47,10 +47,11 @@ def solve(problem: Problem, penalties: np.ndarray, data: Blocks | None = None) -
     else:
         coefficients, squares = _refined(problem, centre, inverse, penalties)
 
-    count = np.count_nonzero(problem.weights) if problem.weights.size else len(problem.Y)
-    freedom = count - rank - skip
+    freedom = data.counted - rank - skip
     root = np.column_stack([np.zeros(width), inverse.root()])
-    root = np.vstack([np.r_[skip / np.sqrt(problem.mass), -centre[:width] @ root[:, 1:]], root])
+    root = np.vstack(
+        [np.r_[skip / np.sqrt(problem.data.mass), -centre[:width] @ root[:, 1:]], root]
+    )
     variances = squares / freedom if freedom > 0 else np.full_like(squares, np.nan)
     return Fit(coefficients, root, variances, rank, inverse.dependent)
 
@@ -64,15 +65,17 @@ class _Reduced(NamedTuple):
     whole: np.ndarray
 
 
-def _by_products(problem: Problem, data: Blocks) -> _Reduced | None:
+def _by_products(data: Blocks) -> _Reduced | None:
     about = data.moments(cross=True)
-    if not (axes := data.correlation_axes(about)):
+    if not (axes := correlation_axes(data, about)):
         return None
-    targets = problem.Y - (mean := plain_mean(problem.Y))
-    products = correlate(data.rows, about.mean, targets)
-    return _Reduced(
-        np.r_[about.mean, mean], axes, products, np.einsum("it,it->t", targets, targets)
+    mean, targets = about.mean, target_moments(data)
+    products = data.fold(
+        lambda part: correlate(part.rows, mean, targets.centre(part.targets)),
+        operator.add,
+        3 + data.width * data.target_count / 4,
     )
+    return _Reduced(np.r_[mean, targets.mean], axes, products, targets.squares)
 
 
 def _by_factor(problem: Problem) -> _Reduced:
@@ -122,7 +125,7 @@ def _refined(
     problem: Problem, centre: np.ndarray, inverse: _Inverse, penalties: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients as Fractions, and each target's sum of squared residuals."""
-    width, targets = problem.width, problem.Y.shape[1]
+    width, targets = problem.width, problem.targets
     theta, before = np.zeros((2, targets, width + 1)), np.inf
     theta[0, :, width] = centre[width:]
     for _ in range(_MOST_STEPS):
@@ -131,12 +134,15 @@ def _refined(
             sums[1, :, :width] - penalties * theta[1, :, :width]
         )
         step = np.column_stack(
-            [inverse.times(gradient.T).T, sums[0, :, width] * (problem.intercept / problem.mass)]
+            [
+                inverse.times(gradient.T).T,
+                sums[0, :, width] * (problem.intercept / problem.data.mass),
+            ]
         )
         _advance(theta.reshape(2, -1), step.ravel())
         size = (
             np.abs(step[:, :width] * gradient).sum()
-            + problem.mass * np.square(step[:, width]).sum()
+            + problem.data.mass * np.square(step[:, width]).sum()
         )
         # Steps shrink by a steady factor, so the next one's size is known.
         coming = size * (size / before if before < np.inf else 1)
@@ -152,20 +158,23 @@ def _refined(
 def _residual_sums(
     problem: Problem, centre: np.ndarray, theta: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    def of_span(span: slice) -> tuple[np.ndarray, np.ndarray]:
-        found = np.zeros_like(theta), np.zeros(problem.Y.shape[1])
-        _residual_products(
-            *problem.columns(span), problem.Y[span], problem.weights[span], centre, theta, *found
-        )
+    columns = problem.columns
+
+    def of_range(part: Block) -> _Sums:
+        found = np.zeros_like(theta), np.zeros(theta.shape[1])
+        for span in spans(len(part), theta.shape[2]):
+            given = *columns(part.rows.values[span]), part.targets[span], part.weights[span]
+            _residual_products(*given, centre, theta, *found)
         return found
 
-    sums, squares = np.zeros_like(theta), np.zeros(problem.Y.shape[1])
-    cost = 5 * problem.Y.size * problem.width / len(spans := list(problem.spans()))
-    for part, its_squares in map_items(of_span, spans, cost):
-        for half in part:
-            _advance(sums.reshape(2, -1), half.ravel())
-        squares += its_squares
-    return sums, squares
+    return problem.data.fold(of_range, _added, 5 * problem.targets * problem.width, theta.nbytes)
+
+
+def _added(first: _Sums, second: _Sums) -> _Sums:
+    sums = first[0].copy()
+    for half in second[0]:
+        _advance(sums.reshape(2, -1), half.flatten())
+    return sums, first[1] + second[1]
 
 
 @kernel

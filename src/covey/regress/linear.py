@@ -8,17 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine.blocks import Blocks
 from covey.errors import DependenceWarning, InputError
-from covey.estimator import Estimator
+from covey.estimator import Estimator, by_rows
 from covey.regress.descent import descend
 from covey.regress.direct import solve
-from covey.regress.problem import Fit, Problem
+from covey.regress.problem import Fit, Problem, own_columns
 from covey.scoring import r_squared
-from covey.targets import as_values
+from covey.targets import is_single, required
 from covey.validation import as_blocks, as_seed, finite_number, one_of, whole_number
-
-_NOTHING = np.empty((0, 0))
 
 
 class LeastSquares(Estimator, ABC):
@@ -36,10 +33,10 @@ class LeastSquares(Estimator, ABC):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         return r_squared(y, self.predict(X), sample_weight)
 
-    def _solve(self, problem: Problem, penalties: np.ndarray, data: Blocks | None = None) -> Fit:
+    def _solve(self, problem: Problem, penalties: np.ndarray) -> Fit:
         vars(self).pop("loss_history_", None)
         if one_of(self.solver, "solver", ("direct", "gradient_descent")) == "direct":
-            return solve(problem, penalties, data)
+            return solve(problem, penalties)
         if self.learning_rate is not None and not finite_number(
             self.learning_rate, "learning_rate"
         ):
@@ -99,18 +96,10 @@ class LinearRegression(LeastSquares):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        data = as_blocks(X, weights=sample_weight)
-        targets, values = as_values(y, data.count), data.rows.values
-        Y = np.ascontiguousarray(targets.reshape(data.count, -1))
-        problem = Problem(
-            lambda span: (values[span].astype(np.float64), _NOTHING),
-            data.width,
-            Y,
-            data.weights,
-            bool(self.fit_intercept),
-        )
-        fit = self._solve(problem, np.full(data.width, finite_number(self.alpha, "alpha")), data)
-        self._keep(fit.coefficients, fit.standard_errors(), targets.ndim == 1)
+        data = as_blocks(X, weights=sample_weight, targets=required(y))
+        problem = Problem(data, own_columns, data.width, bool(self.fit_intercept))
+        fit = self._solve(problem, np.full(data.width, finite_number(self.alpha, "alpha")))
+        self._keep(fit.coefficients, fit.standard_errors(), is_single(y))
         self.rank_ = fit.rank
         self._remember_columns(X, data.width)
         if fit.dependent:
@@ -120,12 +109,11 @@ class LinearRegression(LeastSquares):
             )
         return self
 
+    @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
         data = self._like_training(X)
-        values = (
-            data.project(np.zeros(data.width), np.atleast_2d(self.coef_), np.float64)
-            + self.intercept_
-        )
+        values = data.project(np.zeros(data.width), np.atleast_2d(self.coef_), np.float64)
+        values += self.intercept_
         return values if self.coef_.ndim == 2 else values[:, 0]
 
 

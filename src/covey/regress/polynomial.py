@@ -1,22 +1,24 @@
 """`PolynomialRegression`: fitted on inputs brought to about -1 to 1, and reported in raw powers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey import limits
-from covey.engine.blocks import UNWEIGHTED
+from covey import dask_input, limits
+from covey.engine import spill
+from covey.engine.blocks import Block, Blocks
 from covey.engine.factors import spans, triangular
-from covey.engine.threads import map_items
 from covey.errors import InputError
+from covey.estimator import by_rows
 from covey.regress import search
 from covey.regress.features import checked_exponents
 from covey.regress.linear import LeastSquares, warn_of_dependence
-from covey.regress.problem import Problem, plain_mean
+from covey.regress.problem import Problem, target_moments
 from covey.regress.terms import Basis, exponents, term_names
-from covey.targets import as_values
+from covey.targets import is_single, required
 from covey.validation import as_blocks, as_seed, finite_number, whole_number
 
 ALPHAS = 0.0, *(10.0**power for power in range(-6, 4))
@@ -64,37 +66,37 @@ class PolynomialRegression(LeastSquares):
         self, X: ArrayLike, y: ArrayLike, validation: tuple[ArrayLike, ArrayLike] | None = None
     ) -> Self:
         """`"auto"` goes by the rows and targets in `validation`, or else by cross-validation."""
-        rows = as_blocks(_as_matrix(X)).rows.values
-        targets = as_values(y, len(rows))
-        Y = np.ascontiguousarray(targets.reshape(len(rows), -1))
+        data = as_blocks(_as_matrix(X), targets=required(y))
         for stale in "degrees_", "training_losses_", "validation_losses_":
             vars(self).pop(stale, None)
-        self.low_, self.high_ = (
-            np.array([of(column) for column in rows.T], np.float64) for of in (np.min, np.max)
-        )
-        self._remember_columns(X, rows.shape[1])
-        powers = self._candidates(rows)
+        lows, highs = zip(*data.map(_range), strict=True)
+        self.low_, self.high_ = np.min(lows, axis=0), np.max(highs, axis=0)
+        self._remember_columns(X, data.width)
+        powers, offset = self._candidates(data), target_moments(data).mean
         if "auto" in (self.degree, self.alpha):
-            whole = self._search(powers, rows, Y, validation)
+            whole = self._search(powers, data, offset, validation)
         else:
-            whole = search.factor_of(self._basis(powers), rows, Y - plain_mean(Y))
+            whole = search.whole_factor(self._basis(powers), data, offset)
             self.degree_, self.alpha_ = int(self.degree), finite_number(self.alpha, "alpha")
-        self._fit_terms(
-            powers[powers.sum(axis=1) <= self.degree_], rows, Y, whole, targets.ndim == 1
-        )
+        self._fit_terms(powers[powers.sum(axis=1) <= self.degree_], data, whole, is_single(y))
         return self
 
+    @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
         rows = self._like_training(_as_matrix(X)).rows.values
         basis = self._basis(np.pad(self.powers_, ((1, 0), (0, 0))))
-        return np.concatenate(
-            [basis.values(rows[span])[0] @ self.basis_coef_ for span in spans(len(rows), 64)]
+        # `einsum` sums a row in one order wherever it lies, which BLAS does not.
+        parts = (
+            np.einsum("ij,j...->i...", basis.values(rows[span])[0], self.basis_coef_)
+            for span in spans(len(rows), 64)
         )
+        return spill.joined(parts, len(rows))
 
+    @by_rows
     def extrapolates(self, X: ArrayLike) -> np.ndarray:
         """Which rows have an input outside the range that was fitted on."""
         rows = self._like_training(_as_matrix(X)).rows.values
-        return np.asarray(((rows < self.low_) | (rows > self.high_)).any(axis=1))
+        return spill.mapped(lambda some: ((some < self.low_) | (some > self.high_)).any(1), rows)
 
     def term_names(self, input_features: Sequence[str] | None = None) -> list[str]:
         """A name for each of `coef_`, such as `weight^2 year`."""
@@ -109,7 +111,7 @@ class PolynomialRegression(LeastSquares):
     def _basis(self, powers: np.ndarray) -> Basis:
         return Basis(powers, *self.frame())
 
-    def _candidates(self, rows: np.ndarray) -> np.ndarray:
+    def _candidates(self, data: Blocks) -> np.ndarray:
         """An input with n distinct values has no powers above n - 1."""
         auto = self.degree == "auto"
         degree = (
@@ -117,11 +119,12 @@ class PolynomialRegression(LeastSquares):
             if auto
             else whole_number(self.degree, "degree")
         )
-        caps = [_distinct(column, degree + 1) - 1 for column in rows.T]
+        seen = zip(*data.map(partial(_distinct, degree + 1)), strict=True)
+        caps = [min(degree, len(np.unique(np.concatenate(values))) - 1) for values in seen]
         if sum(caps) < (needed := 1 if auto else degree):
             raise InputError(
                 f"Degree {needed} needs {needed + 1} distinct values of x, and there are only "
-                f"{sum(caps) + 1} (n_samples={len(rows)}). Lower the degree, or give more rows."
+                f"{sum(caps) + 1} (n_samples={data.count}). Lower the degree, or give more rows."
             )
         caps = [max(1, cap) for cap in caps]
         if auto:
@@ -133,35 +136,25 @@ class PolynomialRegression(LeastSquares):
         return checked_exponents(caps, degree, limits.MOST_TERMS)
 
     def _search(
-        self, powers: np.ndarray, rows: np.ndarray, Y: np.ndarray, validation: Any
+        self, powers: np.ndarray, data: Blocks, offset: np.ndarray, validation: Any
     ) -> np.ndarray:
         """Set the degree, the penalty and their curves. Returns the factor of all the rows."""
         basis, rng = self._basis(powers), np.random.default_rng(as_seed(self.random_state))
-        # Without their mean, targets with a large offset keep their digits.
-        offset, held_X, held_Y = plain_mean(Y), rows, Y
+        others = data
         if validation is not None:
-            held_X = self._like_training(_as_matrix(validation[0])).rows.values
-            held_Y = as_values(validation[1], len(held_X)).reshape(len(held_X), -1)
-            if held_Y.shape[1] != Y.shape[1]:
+            others = self._like_training(_as_matrix(validation[0]), targets=required(validation[1]))
+            if others.target_count != data.target_count:
                 raise InputError(
-                    f"The validation rows have {held_Y.shape[1]} targets, and y has {Y.shape[1]}."
-                    " Make them agree."
+                    f"The validation rows have {others.target_count} targets, and y has"
+                    f" {data.target_count}. Make them agree."
                 )
-        count = min(search.FOLDS, len(held_X))
-        fold_of = rng.permutation(len(held_X)) % count
-        parts = [np.flatnonzero(fold_of == fold) for fold in range(count)]
-        held = map_items(
-            lambda part: search.factor_of(basis, held_X[part], held_Y[part] - offset),
-            parts,
-            len(parts[0]) * len(powers) * 5,
-        )
+        held, sizes = search.fold_factors(basis, others, offset, rng)
         if validation is None:
-            whole, trained_on = triangular(held), len(rows) - len(parts[0])
-            trained = [triangular(held[:fold] + held[fold + 1 :]) for fold in range(count)]
+            whole, trained_on = triangular(held), data.count - sizes[0]
+            trained = [triangular(held[:fold] + held[fold + 1 :]) for fold in range(len(held))]
         else:
-            whole, trained_on = search.factor_of(basis, rows, Y - offset), len(rows)
-            trained = [whole] * count
-
+            whole, trained_on = search.whole_factor(basis, data, offset), data.count
+            trained = [whole] * len(held)
         terms = search.supported(whole, len(powers))
         columns, term_degrees = (
             np.r_[terms, len(powers) : whole.shape[1]],
@@ -178,27 +171,25 @@ class PolynomialRegression(LeastSquares):
         )
         alphas = ALPHAS if self.alpha == "auto" else [finite_number(self.alpha, "alpha")]
         folds = [
-            (a[:, columns], b[:, columns], len(part))
-            for a, b, part in zip(trained, held, parts, strict=True)
+            (a[:, columns], b[:, columns], size)
+            for a, b, size in zip(trained, held, sizes, strict=True)
         ]
-        choice = search.choose(term_degrees, degrees, alphas, whole[:, columns], len(rows), folds)
+        choice = search.choose(term_degrees, degrees, alphas, whole[:, columns], data.count, folds)
         self.degree_, self.alpha_, self.degrees_ = choice.degree, choice.alpha, choice.degrees
         self.training_losses_, self.validation_losses_ = choice.training, choice.validation
         return whole
 
-    def _fit_terms(
-        self, powers: np.ndarray, rows: np.ndarray, Y: np.ndarray, whole: np.ndarray, single: bool
-    ) -> None:
+    def _fit_terms(self, powers: np.ndarray, data: Blocks, whole: np.ndarray, single: bool) -> None:
         basis, terms = self._basis(powers), search.supported(whole, len(powers))
 
-        def columns(span: slice) -> tuple[np.ndarray, np.ndarray]:
-            high, low = basis.values(rows[span])
+        def columns(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            high, low = basis.values(values)
             return high.take(terms[1:], axis=1), low.take(terms[1:], axis=1)
 
-        penalties = self.alpha_ * search.term_variances(whole, len(rows))[terms[1:]]
-        known = np.hstack([whole[:, terms], whole[:, -Y.shape[1] :]])
-        fit = self._solve(Problem(columns, len(terms) - 1, Y, UNWEIGHTED, True, known), penalties)
-        coefficients = np.zeros((len(powers), Y.shape[1]), fit.coefficients.dtype)
+        penalties = self.alpha_ * search.term_variances(whole, data.count)[terms[1:]]
+        known = np.hstack([whole[:, terms], whole[:, -data.target_count :]])
+        fit = self._solve(Problem(data, columns, len(terms) - 1, True, known), penalties)
+        coefficients = np.zeros((len(powers), data.target_count), fit.coefficients.dtype)
         root = np.zeros((len(powers), fit.root.shape[1]))
         coefficients[terms], root[terms] = fit.coefficients, fit.root
         try:
@@ -215,7 +206,7 @@ class PolynomialRegression(LeastSquares):
             powers[1:],
             coefficients.astype(np.float64)[:, 0 if single else slice(None)],
         )
-        self.dropped_ = [j for j in range(rows.shape[1]) if 1 + j not in terms]
+        self.dropped_ = [j for j in range(data.width) if 1 + j not in terms]
         if self.dropped_:
             names = self._input_names()
             warn_of_dependence([names[j] for j in self.dropped_], "They were left out")
@@ -223,9 +214,20 @@ class PolynomialRegression(LeastSquares):
 
 def _as_matrix(X: Any) -> Any:
     """A single input may come as a plain list of numbers."""
-    return X if hasattr(X, "columns") or np.ndim(X) != 1 else np.asarray(X)[:, None]
+    if hasattr(X, "columns") or not is_single(X):
+        return X
+    return (dask_input.as_array(X) if dask_input.is_dask(X) else np.asarray(X))[:, None]
 
 
-def _distinct(column: np.ndarray, enough: int) -> int:
-    found = len(np.unique(column[:: 1 + len(column) // 1000]))
-    return min(enough, found if found >= enough else len(np.unique(column)))
+def _range(block: Block) -> np.ndarray:
+    columns = block.rows.values.T
+    return np.array([[of(column) for column in columns] for of in (np.min, np.max)], np.float64)
+
+
+def _distinct(enough: int, block: Block) -> list[np.ndarray]:
+    """Up to `enough` different values of each column."""
+    found = [np.unique(column[:: 1 + len(block) // 1000]) for column in block.rows.values.T]
+    return [
+        (some if len(some) >= enough else np.unique(column))[:enough]
+        for some, column in zip(found, block.rows.values.T, strict=True)
+    ]

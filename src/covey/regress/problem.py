@@ -1,75 +1,89 @@
 """A least-squares problem as the solvers see it: rows in blocks, about their weighted mean."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from covey.engine.factors import spans, triangular
+from covey.engine.blocks import Block, Blocks
+from covey.engine.factors import factor_of, spans
+from covey.engine.moments import Moments, moments
+from covey.engine.rows import as_rows
 
-#: Gives some rows' columns in float64, and what those miss: or an empty array, if nothing.
-Columns = Callable[[slice], tuple[np.ndarray, np.ndarray]]
+#: Makes some rows' columns in float64, and what those miss: or an empty array, if nothing.
+Columns = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def plain_mean(Y: np.ndarray) -> np.ndarray:
-    """Each column's mean, which is exact for a constant one."""
-    return Y[0] + (Y - Y[0]).mean(axis=0)
+def own_columns(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return values.astype(np.float64), np.empty((0, 0))
+
+
+def target_moments(data: Blocks) -> Moments:
+    """Unweighted. The mean of a constant target is exact."""
+    return data.fold(lambda part: moments(as_rows(part.targets)), Moments.merge, data.target_count)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`Y` has a column for each target. `weights` is empty when all are 1.
+    """Fit `data`'s targets with the `width` columns that are made of its rows.
 
-    `known` spares two passes: a factor of the ones, the columns, and Y less its `plain_mean`.
+    `known` spares two passes: a factor of the ones, the columns, and the targets less their mean.
     """
 
+    data: Blocks
     columns: Columns
     width: int
-    Y: np.ndarray
-    weights: np.ndarray
     intercept: bool
     known: np.ndarray | None = None
 
-    def spans(self) -> Iterator[slice]:
-        return spans(len(self.Y), self.width + self.Y.shape[1])
-
     @property
-    def mass(self) -> float:
-        return float(self.weights.sum()) if self.weights.size else len(self.Y)
+    def targets(self) -> int:
+        return self.data.target_count
 
     @cached_property
     def centre(self) -> np.ndarray:
         """The weighted mean of the columns and then the targets; or zeros, with no intercept."""
         if not self.intercept:
-            return np.zeros(self.width + self.Y.shape[1])
+            return np.zeros(self.width + self.targets)
         if self.known is not None:
             means = self.known[0, 1 : 1 + self.width] / self.known[0, 0]
-            return np.r_[means, plain_mean(self.Y)]
-        row = int(self.weights.argmax()) if self.weights.size else 0
-        first = self._joined(slice(row, row + 1))[0]
-        return (
-            first
-            + sum(self._roots(span) ** 2 @ (self._joined(span) - first) for span in self.spans())
-            / self.mass
-        )
+            return np.r_[means, target_moments(self.data).mean]
+        columns = self.columns
+        heaviest = max(self.data.map(_heaviest), key=lambda row: row.weights.sum())
+        first = _joined(columns, heaviest)[0]
+
+        def of_range(part: Block) -> np.ndarray:
+            pieces = (part.part(span) for span in spans(len(part), len(first)))
+            return np.sum([_roots(p) ** 2 @ (_joined(columns, p) - first) for p in pieces], axis=0)
+
+        return first + self.data.fold(of_range, operator.add, len(first)) / self.data.mass
 
     def factor(self) -> np.ndarray:
         """The weighted triangular factor of any ones, and the centred columns and targets."""
         if self.known is not None:
             return np.vstack([self.known[:1] * np.eye(1, self.known.shape[1]), self.known[1:]])
+        matrix = partial(_weighted, self.columns, self.centre, self.intercept)
+        return factor_of(self.data, matrix, self.width + self.targets)
 
-        def block(span: slice) -> np.ndarray:
-            centred, roots = self._joined(span) - self.centre, self._roots(span)[:, None]
-            return np.hstack([roots, centred * roots]) if self.intercept else centred * roots
 
-        return triangular(map(block, self.spans()))
+def _heaviest(block: Block) -> Block:
+    row = int(block.weights.argmax()) if block.weights.size else 0
+    return block.part(slice(row, row + 1))
 
-    def _joined(self, span: slice) -> np.ndarray:
-        return np.hstack([self.columns(span)[0], self.Y[span]])
 
-    def _roots(self, span: slice) -> np.ndarray:
-        return np.sqrt(self.weights[span]) if self.weights.size else np.ones(len(self.Y[span]))
+def _joined(columns: Columns, block: Block) -> np.ndarray:
+    return np.hstack([columns(block.rows.values)[0], block.targets])
+
+
+def _roots(block: Block) -> np.ndarray:
+    return np.sqrt(block.weights) if block.weights.size else np.ones(len(block))
+
+
+def _weighted(columns: Columns, centre: np.ndarray, ones: bool, block: Block) -> np.ndarray:
+    centred, roots = _joined(columns, block) - centre, _roots(block)[:, None]
+    return np.hstack([roots, centred * roots]) if ones else centred * roots
 
 
 @dataclass(frozen=True)

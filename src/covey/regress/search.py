@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.engine.factors import spans, triangular
+from covey.engine.blocks import Block, Blocks
+from covey.engine.draws import repeated, shuffled_window
+from covey.engine.factors import factor_of, factoring_cost, merged, spans, triangular
 from covey.regress.terms import Basis
 
 FOLDS = 5
@@ -30,10 +32,37 @@ class Choice:
     validation: np.ndarray
 
 
-def factor_of(basis: Basis, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
-    return triangular(
-        np.hstack([basis.values(X[span])[0], Y[span]]) for span in spans(len(X), len(basis.powers))
+def whole_factor(basis: Basis, data: Blocks, offset: np.ndarray) -> np.ndarray:
+    """Of the terms, and the targets less `offset`: without their mean, they keep their digits."""
+
+    def matrix(block: Block) -> np.ndarray:
+        return np.hstack([basis.values(block.rows.values)[0], block.targets - offset])
+
+    return factor_of(data, matrix, len(basis.powers))
+
+
+def fold_factors(
+    basis: Basis, data: Blocks, offset: np.ndarray, rng: np.random.Generator
+) -> tuple[list[np.ndarray], list[int]]:
+    """`whole_factor` for each of up to `FOLDS` random parts of the rows, and their sizes."""
+    count, width = min(FOLDS, data.count), len(basis.powers)
+    pattern = (shuffled_window(data.count, rng) % count).astype(np.int8)
+
+    def of_range(part: Block) -> list[np.ndarray]:
+        folds, factors = repeated(pattern, part.span), []
+        for fold in range(count):
+            rows = np.flatnonzero(folds == fold)
+            X, Y = part.rows.values[rows], part.targets[rows] - offset
+            blocks = (np.hstack([basis.values(X[s])[0], Y[s]]) for s in spans(len(rows), width))
+            factors.append(triangular(blocks) if len(rows) else np.empty((0, width + len(offset))))
+        return factors
+
+    factors = data.fold(
+        of_range, lambda a, b: list(map(merged, a, b)), factoring_cost(width), 8 * count * width**2
     )
+    times, rest = divmod(data.count, len(pattern))
+    sizes = times * np.bincount(pattern) + np.bincount(pattern[:rest], minlength=count)
+    return factors, sizes.tolist()
 
 
 def supported(factor: np.ndarray, count: int) -> np.ndarray:

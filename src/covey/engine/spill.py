@@ -1,0 +1,187 @@
+"""Arrays that live in memory if they fit, and otherwise in a temporary file that is mapped.
+
+The file has no name, so it is gone when the process is, however that ends. Its space is written
+before it is mapped: a full disk is then an error here, and not a fault in some kernel.
+"""
+
+import contextlib
+import itertools
+import math
+import mmap
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from covey.engine import memory
+from covey.engine.threads import map_ranges
+from covey.errors import ResourceError
+
+# Small arrays share a file of this size, as a process may open only so many.
+_SEGMENT_BYTES = 2**30
+_WRITTEN_BYTES = 2**22
+_SURELY_FITS = 2**13
+
+
+def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
+    size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+    if size < _SURELY_FITS or memory.fits(size) or np.dtype(dtype).hasobject:
+        array = np.empty(shape, dtype)
+        if size >= _SURELY_FITS and memory.current_limit():
+            array.reshape(-1)[:: mmap.PAGESIZE // array.itemsize or 1] = 0  # Now it is counted.
+        return array
+    zeros = memoryview(bytes(min(size, _WRITTEN_BYTES)))
+    parts = (zeros[: size - start] for start in range(0, size, len(zeros)))
+    return on_disk(parts, size).view(dtype).reshape(shape)
+
+
+def full(shape: int | tuple[int, ...], value: Any, dtype: Any = np.float64) -> np.ndarray:
+    array = empty(shape, dtype)
+    array.fill(value)
+    return array
+
+
+def copy(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """A C-ordered copy. It is made in short runs of rows, which suits any layout."""
+    out = empty(array.shape, dtype or array.dtype)
+    width = max(1, array.size // max(1, len(array)))
+    step = len(array) if array.flags.c_contiguous else max(64, 2**15 // width)
+
+    def task(start: int, stop: int) -> None:
+        for first in range(start, stop, max(1, step)):
+            span = slice(first, min(first + step, stop))
+            out[span] = array[span]
+
+    map_ranges(task, len(array), width)
+    return out
+
+
+def joined(parts: Iterable[Any], count: int) -> Any:
+    """Arrays, or tuples of them, one after another. They have `count` rows in all."""
+    outs, start = list[np.ndarray](), 0
+    for part in parts:
+        arrays = part if isinstance(part, tuple) else (part,)
+        if len(arrays[0]) == count:
+            return part
+        outs = outs or [empty((count, *a.shape[1:]), a.dtype) for a in arrays]
+        for out, array in zip(outs, arrays, strict=True):
+            out[start : start + len(array)] = array
+        start += len(arrays[0])
+    return tuple(outs) if isinstance(part, tuple) else outs[0]
+
+
+def mapped(function: Callable[..., Any], *arrays: np.ndarray, row_bytes: int = 0) -> Any:
+    """`function(*arrays)`, a piece at a time. It must treat each row on its own."""
+    count = len(arrays[0])
+    row_bytes = row_bytes or 8 * sum(math.prod(a.shape[1:]) for a in arrays)
+    spans = memory.pieces(count, row_bytes)
+    return joined((function(*(a[span] for a in arrays)) for span in spans), count)
+
+
+def taken(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`array[rows]`, for row numbers."""
+    return mapped(array.__getitem__, rows, row_bytes=array[:1].nbytes + 8)
+
+
+def subset(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The rows where `kept` holds, without a copy if that is all of them."""
+    if (count := int(np.count_nonzero(kept))) == len(kept):
+        return array
+    spans = memory.pieces(len(kept), array[:1].nbytes + 8)
+    return joined((array[span][kept[span]] for span in spans), count)
+
+
+def where(kept: np.ndarray) -> np.ndarray:
+    """The numbers of the rows where `kept` holds."""
+    parts = (np.flatnonzero(kept[span]) + span.start for span in memory.pieces(len(kept), 16))
+    return joined(parts, int(np.count_nonzero(kept)))
+
+
+def numbers(count: int) -> np.ndarray:
+    return joined((np.arange(span.start, span.stop) for span in memory.pieces(count, 8)), count)
+
+
+def spooled(parts: Iterable[bytes]) -> bytes | mmap.mmap:
+    """Bytes of unknown length, joined: in memory if they are few, and else in a temporary file."""
+    parts, held, size = iter(parts), list[bytes](), 0
+    for part in parts:
+        held.append(part)
+        size += len(part)
+        if not memory.fits(2 * size):
+            break
+    else:
+        return b"".join(held)
+    with contextlib.ExitStack() as stack:
+        with disk_errors():
+            file = stack.enter_context(tempfile.TemporaryFile(dir=folder(), buffering=0))
+        for part in itertools.chain(held, parts):
+            held = []
+            _write(file, part)
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def folder() -> str:
+    """Where temporary files go. `/tmp` is often memory itself, and `/var/tmp` is not."""
+    usual = os.environ.get("TMPDIR") or not os.access("/var/tmp", os.W_OK)
+    return tempfile.gettempdir() if usual else "/var/tmp"
+
+
+@contextlib.contextmanager
+def disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ResourceError(
+            f"A temporary file could not be written in {folder()}: {error.strerror or error}. Free"
+            " some space there, or set TMPDIR to a folder on another disk."
+        ) from error
+
+
+class _Segment(mmap.mmap):
+    """A temporary file, filled from the front. It goes when the last array in it does."""
+
+    file: IO[bytes]
+    used: int
+
+    @classmethod
+    def of(cls, size: int) -> "_Segment":
+        file = tempfile.TemporaryFile(dir=folder(), prefix="covey-", buffering=0)  # noqa: SIM115
+        try:
+            file.truncate(size)
+            segment = cls(file.fileno(), size)
+        except OSError:
+            file.close()
+            raise
+        segment.file, segment.used = file, 0
+        weakref.finalize(segment, file.close)
+        return segment
+
+
+_filling = threading.local()
+
+
+def on_disk(parts: Iterable[Any], size: int) -> np.ndarray:
+    """These buffers, of `size` bytes in all, as one array of bytes in a temporary file."""
+    with disk_errors():
+        segment = _filling.segment() if getattr(_filling, "owner", 0) == os.getpid() else None
+        if size > _SEGMENT_BYTES // 8:
+            segment = _Segment.of(size)
+        elif segment is None or segment.used + size > len(segment):
+            segment = _Segment.of(_SEGMENT_BYTES)
+            _filling.owner, _filling.segment = os.getpid(), weakref.ref(segment)
+        start = segment.file.seek(segment.used)
+        segment.used += size + -size % mmap.PAGESIZE
+        for part in parts:
+            _write(segment.file, part)
+    return np.frombuffer(segment, np.uint8, size, start)
+
+
+def _write(file: IO[bytes], part: Any) -> None:
+    left = memoryview(part).cast("B")
+    with disk_errors():
+        while left:
+            left = left[file.write(left) :]
