@@ -11,12 +11,12 @@ SECONDS_EACH = 4
 REST = 0.15
 
 
-def race(contenders, calls=1):
+def race(contenders, calls=1, seconds=SECONDS_EACH):
     """Each contender's best time for a call, and its last result. Slow ones get fewer rounds."""
     times, results = {name: [] for name in contenders}, {}
     for _ in range(ROUNDS):
         for name, run in contenders.items():
-            if sum(times[name]) < SECONDS_EACH * (3 if name == "Covey" else 1):
+            if sum(times[name]) < seconds * (3 if name == "Covey" else 1):
                 time.sleep(REST)
                 start = time.perf_counter()
                 for _ in range(calls):

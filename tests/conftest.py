@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from browser import page  # noqa: F401
 from hypothesis import HealthCheck, settings
+from large import no_room  # noqa: F401
 
 from covey.engine import nearest, threads, tracker
 

@@ -103,7 +103,7 @@ class _Kept:
 
     def __init__(self, block: Block, count: int) -> None:
         self.tracker = Tracker(block.rows, block.frame, len(block) / count)
-        self.labels = spill.empty(len(block), np.int32)
+        self.labels = spill.empty(len(block), np.int32, many=True)
         self.serial = -1
 
     def follow(self, span: slice, to: Assignment) -> tuple[np.ndarray, np.ndarray]:

@@ -49,7 +49,8 @@ def _by_weight(data: Blocks, fractions: np.ndarray) -> np.ndarray:
 
 def _nearest(rough: Rows, block: Block) -> tuple[np.ndarray, np.ndarray]:
     found = nearest(block.rows, rough)
-    return spill.copy(found.indices[:, 0], np.int32), spill.copy(block.weigh(found.distances[:, 0]))
+    labels, losses = found.indices[:, 0], block.weigh(found.distances[:, 0])
+    return spill.copy(labels, np.int32, many=True), spill.copy(losses, many=True)
 
 
 def _totals(rough: Rows, block: Block) -> list[Node[np.ndarray]]:

@@ -63,15 +63,18 @@ Points = np.ndarray
 
 def pack_panels(rows: Rows, frame: Frame, order: np.ndarray, into: Panels | None = None) -> Panels:
     """Pack the rows that `order` lists, reusing the memory of `into` if it is given."""
-    count = -(-len(order) // LANES)
-    if into is None:
-        words = v.aligned((count, _word_count(rows, frame, LANES), LANES))
-        into = Panels(words, spill.empty((count, LANES), np.int32))
+    into = into or empty_panels(rows, frame, len(order))
     ids = into.ids.reshape(-1)
     ids[: len(order)] = order
     ids[len(order) :] = order[-1]
     _pack(rows, frame, ids, into.words)
     return into
+
+
+def empty_panels(rows: Rows, frame: Frame, count: int, many: bool = False) -> Panels:
+    panels = -(-count // LANES)
+    words = v.aligned((panels, _word_count(rows, frame, LANES), LANES), many=many)
+    return Panels(words, spill.empty((panels, LANES), np.int32, many))
 
 
 def pack_points(rows: Rows, frame: Frame) -> Points:

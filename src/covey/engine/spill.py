@@ -24,14 +24,16 @@ from covey.errors import ResourceError
 # Small arrays share a file of this size, as a process may open only so many.
 _SEGMENT_BYTES = 2**30
 _WRITTEN_BYTES = 2**22
-_SURELY_FITS = 2**13
 
 
-def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
+def empty(shape: int | tuple[int, ...], dtype: Any = np.float64, many: bool = False) -> np.ndarray:
+    """An array no larger than a piece is always in memory, unless `many` such are kept at once."""
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
-    if size < _SURELY_FITS or memory.fits(size) or np.dtype(dtype).hasobject:
+    if not size or (not many and size <= memory.piece_bytes()) or np.dtype(dtype).hasobject:
+        return np.empty(shape, dtype)
+    if memory.fits(size):
         array = np.empty(shape, dtype)
-        if size >= _SURELY_FITS and memory.current_limit():
+        if memory.current_limit():
             array.reshape(-1)[:: mmap.PAGESIZE // array.itemsize or 1] = 0  # Now it is counted.
         return array
     zeros = memoryview(bytes(min(size, _WRITTEN_BYTES)))
@@ -39,15 +41,17 @@ def empty(shape: int | tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
     return on_disk(parts, size).view(dtype).reshape(shape)
 
 
-def full(shape: int | tuple[int, ...], value: Any, dtype: Any = np.float64) -> np.ndarray:
-    array = empty(shape, dtype)
+def full(
+    shape: int | tuple[int, ...], value: Any, dtype: Any = np.float64, many: bool = False
+) -> np.ndarray:
+    array = empty(shape, dtype, many)
     array.fill(value)
     return array
 
 
-def copy(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+def copy(array: np.ndarray, dtype: Any = None, many: bool = False) -> np.ndarray:
     """A C-ordered copy. It is made in short runs of rows, which suits any layout."""
-    out = empty(array.shape, dtype or array.dtype)
+    out = empty(array.shape, dtype or array.dtype, many)
     width = max(1, array.size // max(1, len(array)))
     step = len(array) if array.flags.c_contiguous else max(64, 2**15 // width)
 

@@ -30,7 +30,7 @@ class Tracker:
 
     def __init__(self, rows: Rows, frame: Frame, part: float = 1) -> None:
         self._rows, self._part = rows, part
-        self.labels = spill.full(len(rows.values), 0, np.int32)
+        self.labels = spill.full(len(rows.values), 0, np.int32, many=True)
         self._points: Rows | None = None
         self._frame, self._packed = frame, False
 
@@ -63,8 +63,9 @@ class Tracker:
     def _pack(self, frame: Frame) -> None:
         self._frame, self._points, self._packed = frame, None, True
         vars(self).pop("_panels", None)  # Two copies are never held at once.
-        self._panels = screen.pack_panels(self._rows, frame, np.arange(len(self.labels)))
-        self._lane_labels = spill.copy(self.labels[self._panels.ids])
+        self._panels = screen.empty_panels(self._rows, frame, len(self.labels), many=True)
+        screen.pack_panels(self._rows, frame, np.arange(len(self.labels)), self._panels)
+        self._lane_labels = spill.copy(self.labels[self._panels.ids], many=True)
         self._screening, self._sorts, self._keys = 0.0, 0, _NO_KEYS
 
     def _start(self, count: int) -> None:
@@ -73,7 +74,7 @@ class Tracker:
         fits = 4 * shape[0] * shape[1] <= max(
             SLACK_BYTES * self._part, self._rows.values.nbytes // 2
         )
-        self._slack = v.aligned(shape if pays and fits else (0, 0))
+        self._slack = v.aligned(shape if pays and fits else (0, 0), many=True)
         self._slack[:, :count], self._slack[:, count:] = 0, np.nan
         self._moves = np.zeros(shape[1], np.float32)
         self._density = 1.0
@@ -86,7 +87,7 @@ class Tracker:
             self._moves[:count] = moved * (self._frame.scale * (1 + GUARD)) + 2.0**-50
         sorting = LANES * (2 * self._rows.cost + 15) + count * self._frame.pair_cost
         if self._screening > sorting * len(self._lane_labels) * 2.5 ** (self._sorts - 1):
-            self._keys = spill.empty(self._lane_labels.shape)
+            self._keys = spill.empty(self._lane_labels.shape, many=True)
 
     def _sort(self) -> None:
         assert self._points is not None

@@ -43,9 +43,9 @@ def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
     return declared
 
 
-def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+def aligned(shape: tuple[int, ...], dtype: Any = np.float32, many: bool = False) -> np.ndarray:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
-    buffer = spill.empty(math.prod(shape) + _CACHE_LINE, dtype)
+    buffer = spill.empty(math.prod(shape) + _CACHE_LINE, dtype, many)
     address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
     return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
 

@@ -30,12 +30,8 @@ def slices(columns: Columns) -> Iterator[Columns]:
 
 
 def stacked(parts: Iterable[Columns]) -> Columns:
-    """The parts, one after another. Those past the first are kept on disk if memory is short."""
-    kept: list[Any] = []
-    for part in parts:
-        if len(kept) == 1:
-            kept[0] = _kept(kept[0])
-        kept.append(_kept(part) if kept else part)
+    """The parts, one after another: on disk, from where memory runs short."""
+    kept: list[Any] = [_kept(part) for part in parts]
     return kept[0] if len(kept) == 1 else pl.concat(kept, rechunk=False)
 
 
@@ -100,7 +96,7 @@ def from_array(values: np.ndarray, names: list[str]) -> pl.DataFrame:
 
 
 def _kept(part: Any) -> Any:
-    if not len(part) or memory.fits(memory.piece_bytes()):
+    if not len(part) or memory.fits(min(part.estimated_size(), memory.piece_bytes())):
         return part
     import pyarrow
 

@@ -48,7 +48,7 @@ class ColumnFigures:
         if not self._texts:
             return
         self._missing += [column.null_count() for column in part]
-        numbers = (column.cast(pl.Float64) for column in part if not self._texts[column.name])
+        numbers = (c.cast(pl.Float64).rechunk() for c in part if not self._texts[c.name])
         found = [(c.count(), c.mean(), c.var(ddof=0), c.min(), c.max()) for c in numbers]
         count, mean, variance, low, high = np.array(found, np.float64).reshape(-1, 5).T
         with np.errstate(invalid="ignore", over="ignore"):

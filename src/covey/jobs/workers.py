@@ -4,6 +4,7 @@ The workers map the prepared rows from a file, so a block that is lost can be re
 """
 
 import contextlib
+import importlib.metadata
 import logging
 import mmap
 import os
@@ -26,6 +27,12 @@ from covey.validation import whole_number
 
 CONNECT_SECONDS = 3
 _HEAD_BYTES = 4096
+_SETTINGS = {
+    # Queries and models are sent as part of the tasks.
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 
 _running: ContextVar[tuple[Any, contextlib.ExitStack] | None] = ContextVar("running", default=None)
 
@@ -39,6 +46,7 @@ def on_cluster(scheduler: str | None = None, workers: int | None = None) -> Iter
     if scheduler is not None and workers is not None:
         raise InputError("Give --scheduler or --workers, and not both.")
     try:
+        import cryptography  # noqa: F401
         import dask
         import distributed
     except ImportError as error:
@@ -47,10 +55,7 @@ def on_cluster(scheduler: str | None = None, workers: int | None = None) -> Iter
             ' pip install "path/to/covey[dask]"'
         ) from error
     with contextlib.ExitStack() as stack:
-        # Queries and models are sent as part of the tasks.
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
-        )
+        stack.enter_context(dask.config.set(_SETTINGS))
         cluster = scheduler or stack.enter_context(_local_cluster(distributed, workers))
         try:
             client = stack.enter_context(distributed.Client(cluster, timeout=CONNECT_SECONDS))
@@ -59,6 +64,7 @@ def on_cluster(scheduler: str | None = None, workers: int | None = None) -> Iter
                 f"No Dask scheduler answers at {scheduler}. Check the address, which is like"
                 " tcp://host:8786, and that `dask scheduler` runs there."
             ) from error
+        _check_versions(client)
         stack.callback(_running.reset, _running.set((client, stack)))
         try:
             yield
@@ -69,6 +75,13 @@ def on_cluster(scheduler: str | None = None, workers: int | None = None) -> Iter
             ) from error
 
 
+def _check_versions(client: Any) -> None:
+    own = importlib.metadata.version("covey")
+    for worker, found in client.run(importlib.metadata.version, "covey", on_error="return").items():
+        if found != own:
+            raise ResourceError(f"The worker at {worker} lacks Covey {own}. Install it there.")
+
+
 def _local_cluster(distributed: Any, workers: int | None) -> Any:
     count = whole_number(workers, "--workers")
     if count > 4 * thread_count():
@@ -77,6 +90,8 @@ def _local_cluster(distributed: Any, workers: int | None) -> Any:
         n_workers=count,
         threads_per_worker=max(1, thread_count() // count),
         host="127.0.0.1",
+        protocol="tls",
+        security=True,  # Keys for this run alone: else any user of the machine could run code.
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         memory_limit=0,  # Dask would count the mapped file. Covey goes to disk by itself.
