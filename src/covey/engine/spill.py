@@ -1,7 +1,7 @@
 """Arrays that live in memory if they fit, and otherwise in a temporary file that is mapped.
 
-The file has no name, so it is gone when the process is, however that ends. Its space is written
-before it is mapped: a full disk is then an error here, and not a fault in some kernel.
+The file has no name, so it is gone when the process is, however that ends. Its space is reserved
+before it is used: a full disk is then an error here, and not a fault in some kernel.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import itertools
 import math
 import mmap
 import os
+import sys
 import tempfile
 import threading
 import weakref
@@ -23,7 +24,6 @@ from covey.errors import ResourceError
 
 # Small arrays share a file of this size, as a process may open only so many.
 _SEGMENT_BYTES = 2**30
-_WRITTEN_BYTES = 2**22
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any = np.float64, many: bool = False) -> np.ndarray:
@@ -36,9 +36,7 @@ def empty(shape: int | tuple[int, ...], dtype: Any = np.float64, many: bool = Fa
         if memory.current_limit():
             array.reshape(-1)[:: mmap.PAGESIZE // array.itemsize or 1] = 0  # Now it is counted.
         return array
-    zeros = memoryview(bytes(min(size, _WRITTEN_BYTES)))
-    parts = (zeros[: size - start] for start in range(0, size, len(zeros)))
-    return on_disk(parts, size).view(dtype).reshape(shape)
+    return on_disk(size).view(dtype).reshape(shape)
 
 
 def full(
@@ -160,6 +158,8 @@ class _Segment(mmap.mmap):
         except OSError:
             file.close()
             raise
+        with contextlib.suppress(AttributeError, OSError):
+            segment.madvise(mmap.MADV_HUGEPAGE)  # Small pages fault anew after each write-back.
         segment.file, segment.used = file, 0
         weakref.finalize(segment, file.close)
         return segment
@@ -168,8 +168,8 @@ class _Segment(mmap.mmap):
 _filling = threading.local()
 
 
-def on_disk(parts: Iterable[Any], size: int) -> np.ndarray:
-    """These buffers, of `size` bytes in all, as one array of bytes in a temporary file."""
+def on_disk(size: int) -> np.ndarray:
+    """An array of this many bytes in a temporary file."""
     with disk_errors():
         segment = _filling.segment() if getattr(_filling, "owner", 0) == os.getpid() else None
         if size > _SEGMENT_BYTES // 8:
@@ -177,10 +177,14 @@ def on_disk(parts: Iterable[Any], size: int) -> np.ndarray:
         elif segment is None or segment.used + size > len(segment):
             segment = _Segment.of(_SEGMENT_BYTES)
             _filling.owner, _filling.segment = os.getpid(), weakref.ref(segment)
-        start = segment.file.seek(segment.used)
+        start = segment.used
         segment.used += size + -size % mmap.PAGESIZE
-        for part in parts:
-            _write(segment.file, part)
+        if sys.platform == "linux":
+            os.posix_fallocate(segment.file.fileno(), start, size)
+        else:
+            segment.file.seek(start)
+            for span in memory.pieces(size, 1):
+                _write(segment.file, bytes(span.stop - span.start))
     return np.frombuffer(segment, np.uint8, size, start)
 
 

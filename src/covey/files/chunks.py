@@ -102,6 +102,9 @@ def _kept(part: Any) -> Any:
 
     single = isinstance(part, pl.Series)
     (part.to_frame() if single else part).write_ipc(file := io.BytesIO())
-    stored = pyarrow.py_buffer(spill.on_disk([file.getbuffer()], file.tell()))
-    frame: Any = pl.from_arrow(pyarrow.ipc.open_file(stored).read_all(), rechunk=False)
+    stored = spill.on_disk(file.tell())
+    stored[:] = np.frombuffer(file.getbuffer(), np.uint8)
+    frame: Any = pl.from_arrow(
+        pyarrow.ipc.open_file(pyarrow.py_buffer(stored)).read_all(), rechunk=False
+    )
     return frame.to_series().alias(part.name) if single else frame
