@@ -75,6 +75,8 @@ def main() -> None:
         for library in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS") * threads.isdecimal():
             os.environ.setdefault(library, threads)
     warnings.filterwarnings("ignore", "Image size")  # Covey has a limit of its own.
+    # After Ctrl-C, Python's helper process tidies up for any workers, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", sys.stderr)
     try:
         app(prog_name="covey")
