@@ -7,11 +7,15 @@ import numpy as np
 import polars as pl
 
 import covey
+from covey.files.models import FORMAT
 
 X, LABELS, _ = covey.make_blobs(30, 3, 3)
 TABLE = pl.DataFrame(
     {"height": X[:, 0], "weight": 100 * X[:, 1], "kind": np.array(list("abc"))[LABELS]}
 )
+
+PICTURES = np.random.default_rng(0).integers(256, size=(30, 8, 8, 3), dtype=np.uint8)
+RAMPS = (np.arange(3 * 192).reshape(3, 8, 8, 3) ** 2 % 251).astype(np.uint8)
 
 KINDS = {
     "KMeans": lambda: covey.KMeans(3).fit(X),
@@ -23,6 +27,7 @@ KINDS = {
     "LinearDiscriminantAnalysis": lambda: covey.LinearDiscriminantAnalysis().fit(X, LABELS),
     "Labeler": lambda: covey.Labeler().fit(X).teach(range(9), TABLE["kind"][:9]),
     "Labeler-centres": lambda: covey.Labeler("centres", 2).fit(X).teach(range(9), LABELS[:9]),
+    "Labeler-pictures": lambda: covey.Labeler().fit(PICTURES).teach(range(9), LABELS[:9]),
     "LinearRegression": lambda: covey.LinearRegression().fit(X, np.c_[LABELS, X[:, 0] ** 2]),
     "PolynomialFeatures": lambda: covey.PolynomialFeatures().fit(X),
     "PolynomialRegression": lambda: covey.PolynomialRegression().fit(X, X[:, 0] ** 2),
@@ -39,13 +44,16 @@ KINDS = {
 def answers(model):
     """A few rows of what the model gives. The rows are written out, so that they never change."""
     rows = np.array([[1.0, -2, 3], [-8, 7, 0], [9, 9, -9]])
+    if getattr(model, "image_shape_", None):
+        return [list(row) for row in covey.run_predict(model, RAMPS).answers.rows()]
     table = pl.DataFrame({"height": rows[:, 0], "weight": 100 * rows[:, 1], "kind": list("abc")})
     found = covey.run_predict(model, table if isinstance(model, covey.Model) else rows).answers
     return [list(row) for row in found.rows()]
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).with_name("stored") / "format-1"
+    folder = Path(__file__).with_name("stored") / f"format-{FORMAT}"
+    folder.mkdir(exist_ok=True)
     index = folder / "answers.json"
     known = json.loads(index.read_text()) if index.exists() else {}
     for kind in KINDS.keys() - known.keys():
