@@ -6,7 +6,18 @@ import sys
 import warnings
 from pathlib import Path
 
-SUITES = ["kmeans", "files", "neighbors", "reduce", "labeling", "palette", "regress", "scale"]
+SUITES = [
+    "sweep",
+    "commands",
+    "kmeans",
+    "files",
+    "neighbors",
+    "reduce",
+    "labeling",
+    "palette",
+    "regress",
+    "scale",
+]
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
 

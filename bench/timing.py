@@ -11,10 +11,10 @@ SECONDS_EACH = 4
 REST = 0.15
 
 
-def race(contenders, calls=1, seconds=SECONDS_EACH):
+def race(contenders, calls=1, seconds=SECONDS_EACH, rounds=ROUNDS):
     """Each contender's best time for a call, and its last result. Slow ones get fewer rounds."""
     times, results = {name: [] for name in contenders}, {}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, run in contenders.items():
             if sum(times[name]) < seconds * (3 if name == "Covey" else 1):
                 time.sleep(REST)

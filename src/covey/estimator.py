@@ -4,14 +4,15 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from covey import dask_input
 from covey.engine.blocks import Blocks
-from covey.errors import InputError, NotFittedError
-from covey.validation import as_blocks, column_names
+from covey.engine.threads import at_most
+from covey.errors import InputError, NotFittedError, familiar
+from covey.validation import as_blocks, as_threads, column_labels, column_names, in_order
 
 
 def _defaults(estimator: type) -> dict[str, Any]:
@@ -26,14 +27,26 @@ class Estimator:
     feature_names_in_: np.ndarray
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        """The settings. With `deep`, those of an estimator among them too, as `name__setting`."""
+        settings = {name: getattr(self, name) for name in _defaults(type(self))}
+        return settings | {
+            f"{name}__{inner}": value
+            for name, part in settings.items()
+            if deep and isinstance(part, Estimator)
+            for inner, value in part.get_params().items()
+        }
 
     def set_params(self, **settings: Any) -> Self:
+        """Change settings. They are checked, and take effect, at the next `fit`."""
         known = _defaults(type(self))
-        for name, value in settings.items():
-            if name not in known:
+        for key, value in sorted(settings.items()):
+            name, _, inner = key.partition("__")
+            if inner and isinstance(part := getattr(self, name, None), Estimator):
+                part.set_params(**{inner: value})
+                continue
+            if key not in known:
                 raise InputError(
-                    f'{type(self).__name__} has no setting "{name}". It has {", ".join(known)}.'
+                    f'{type(self).__name__} has no setting "{key}". It has {", ".join(known)}.'
                 )
             setattr(self, name, value)
         return self
@@ -53,7 +66,8 @@ class Estimator:
         supervised = self._kind in ("classifier", "regressor")
         return utils.Tags(
             estimator_type=self._kind,
-            target_tags=utils.TargetTags(required=supervised),
+            target_tags=utils.TargetTags(supervised, multi_output=self._kind == "regressor"),
+            input_tags=utils.InputTags(sparse=True),
             transformer_tags=utils.TransformerTags() if hasattr(self, "transform") else None,
             classifier_tags=utils.ClassifierTags() if self._kind == "classifier" else None,
             regressor_tags=utils.RegressorTags() if self._kind == "regressor" else None,
@@ -65,6 +79,7 @@ class Estimator:
         vars(self).pop("feature_names_in_", None)
         if names := column_names(X):
             self.feature_names_in_ = np.array(names, dtype=object)
+        self._labels_in = column_labels(X)
 
     def _input_names(self, given: Sequence[str] | None = None) -> list[str]:
         self._check_fitted()
@@ -74,11 +89,15 @@ class Estimator:
             raise InputError(
                 f"input_features should have length equal to the {len(made_up)} columns of X."
             )
+        if hasattr(self, "feature_names_in_") and names != list(self.feature_names_in_):
+            raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
         return names
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "n_features_in_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise familiar(
+                NotFittedError, f"This {type(self).__name__} is not fitted yet. Call fit first."
+            )
 
     def _portable(self) -> Self:
         """A copy to answer with in another process, which a later `fit` does not change."""
@@ -87,12 +106,11 @@ class Estimator:
     def _in_order(self, X: Any) -> Any:
         """A frame's columns are matched by name to those given to `fit`."""
         self._check_fitted()
-        names, wanted = column_names(X), list(getattr(self, "feature_names_in_", ()))
-        if names and wanted and names != wanted:
-            if missing := [name for name in wanted if name not in names]:
-                raise InputError(f"X lacks columns that fit was given: {missing}. Add them.")
-            return X[wanted]
-        return X
+        if not hasattr(X, "columns"):
+            return X
+        return in_order(
+            X, list(getattr(self, "feature_names_in_", getattr(self, "_labels_in", ())))
+        )
 
     def _like_training(self, X: Any, *, unit: bool = False, **beside: Any) -> Blocks:
         """Check new rows against those given to `fit`."""
@@ -105,6 +123,7 @@ class Estimator:
         return data
 
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 Fitted = TypeVar("Fitted", bound=Estimator)
 
 
@@ -120,6 +139,20 @@ def by_rows(method: Callable[[Fitted, Any], np.ndarray]) -> Callable[[Fitted, An
     return answer
 
 
+def with_n_jobs(method: Method) -> Method:
+    """Marks a method whose threads the setting `n_jobs` caps."""
+
+    @functools.wraps(method)
+    def capped(self: Any, *arguments: Any, **settings: Any) -> Any:
+        if self.n_jobs is None:
+            return method(self, *arguments, **settings)
+        with at_most(as_threads(self.n_jobs)):
+            return method(self, *arguments, **settings)
+
+    return cast(Method, capped)
+
+
 def float_type(X: Any) -> type[np.floating[Any]]:
     """What transformed rows are given in: float32 for float32, and otherwise float64."""
-    return np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
+    kinds = getattr(X, "dtypes", ()) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    return np.float32 if {str(kind).lower() for kind in set(kinds)} == {"float32"} else np.float64

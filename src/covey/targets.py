@@ -1,5 +1,6 @@
 """The door for targets: classes of any type, or numbers."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from covey.dask_input import is_dask
 from covey.engine import spill
 from covey.engine.memory import pieces
-from covey.errors import InputError
+from covey.errors import DataConversionWarning, InputError, familiar
 from covey.validation import as_blocks, as_numbers, values_for
 
 
@@ -66,6 +67,9 @@ def label_counts(labels: Any, k: int) -> np.ndarray:
 def as_classes(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Two classes or more, and each row's place among them."""
     classes, codes = encode(as_column(y, count))
+    if not is_single(y):
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+        warnings.warn(familiar(DataConversionWarning, message), stacklevel=3)
     if len(classes) < 2:
         raise InputError(f'y has one class only, "{classes[0]}". Give rows of two classes or more.')
     if classes.dtype.kind == "f" and (classes % 1).any() and 2 * len(classes) > count:

@@ -9,20 +9,29 @@ from typing import Any
 import numpy as np
 
 from covey import dask_input
-from covey.engine import spill
+from covey.engine import memory, spill
 from covey.engine.blocks import Block, Blocks
 from covey.engine.extent import Extent, extent
 from covey.engine.rows import as_rows
-from covey.errors import InputError
-from covey.limits import LARGEST_VALUE, LARGEST_WEIGHT, MOST_COLUMNS
+from covey.engine.threads import thread_count
+from covey.errors import InputError, NotNumbersError
+from covey.limits import (
+    LARGEST_VALUE,
+    LARGEST_WEIGHT,
+    MOST_COLUMNS,
+    MOST_SPARSE_VALUES,
+    refuse_above,
+)
 
 _ALL_ZERO = "sample_weight is all zero. Give at least one row a weight above zero."
 
 
 def as_numbers(given: Any, name: str) -> np.ndarray:
     """An array of real numbers, of any shape. Its values have not been looked at."""
+    if type(given) is np.ndarray and given.dtype.kind in "biuf":
+        return given
     if hasattr(given, "tocsr"):
-        raise InputError(f"{name} is a sparse matrix. Pass {name}.toarray() instead.")
+        given = _dense(given, name)
     if np.ma.is_masked(given):
         raise InputError(f"{name} has masked values. Fill them, or leave their rows out.")
     try:
@@ -35,18 +44,32 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
         )
     if array.dtype.kind in "biuf":
         return array
+    detail = ""
     if array.dtype.kind == "O" and not any(isinstance(cell, str | bytes) for cell in array.flat):
         try:
             return array.astype(np.float64)
-        except (TypeError, ValueError):
-            pass
+        except (TypeError, ValueError) as error:
+            detail = f" ({error})"
     for index, cell in np.ndenumerate(array):
         if not isinstance(cell, numbers.Real | np.bool_):
-            raise InputError(
-                f"{_place(name, column_names(given), index)}: {str(cell)!r} is not a number. "
-                "Fix the value, or leave its column out."
+            raise NotNumbersError(
+                f"{_place(name, column_names(given), index)}: {str(cell)!r} is not a"
+                f" number{detail}. Fix the value, or leave its column out."
             )
     return array.astype(np.float64)
+
+
+def _dense(sparse: Any, name: str) -> np.ndarray:
+    advice = (
+        "Covey makes it dense, so first reduce its columns, as scikit-learn's TruncatedSVD does."
+    )
+    refuse_above(
+        math.prod(sparse.shape), MOST_SPARSE_VALUES, f"{name}, a sparse matrix,", "cells", advice
+    )
+    if sparse.ndim != 2:
+        return sparse.toarray()
+    rows, count = sparse.tocsr(), sparse.shape[0]
+    return spill.joined((rows[s].toarray() for s in memory.pieces(count, 8 * rows.shape[1])), count)
 
 
 def as_blocks(
@@ -67,7 +90,10 @@ def as_blocks(
         )
     count, width = len(array), math.prod(array.shape[1:])
     if not 0 < width <= MOST_COLUMNS:
-        raise InputError(f"{name} has {width:,} columns. It needs from 1 to {MOST_COLUMNS:,}.")
+        raise InputError(
+            f"{name} has {width:,} feature(s) (shape={array.shape}) while a minimum of 1 is"
+            f" required. It may have up to {MOST_COLUMNS:,} columns."
+        )
     arrays: list[Any] = [
         array.reshape(count, width),
         None if weights is None else _weights_for(_beside(weights, "sample_weight", client), count),
@@ -196,9 +222,43 @@ def as_seed(random_state: Any) -> int:
     return whole_number(random_state, "random_state", least=0)
 
 
+def as_threads(n_jobs: Any) -> int:
+    """As in joblib, -1 is every core, and -2 all but one."""
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or not n_jobs:
+        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
+    return int(n_jobs) if n_jobs > 0 else max(1, thread_count() + 1 + int(n_jobs))
+
+
+def column_labels(given: Any) -> list[Any]:
+    return list(getattr(given, "columns", ()))
+
+
+def in_order(given: Any, wanted: list[Any]) -> Any:
+    """A frame with the `wanted` columns, by name. Labels that are not text only set the order."""
+    labels = column_labels(given)
+    if not (labels and wanted) or labels == wanted:
+        return given
+    lacking, unseen = set(wanted) - set(labels), set(labels) - set(wanted)
+    named = all(isinstance(label, str) for label in (*labels, *wanted))
+    if lacking and named:
+        lists = {"unseen at fit time": unseen, "seen at fit time, yet now missing": lacking}
+        raise InputError(
+            "The feature names should match those that were passed during fit.\n"
+            + "".join(
+                f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in sorted(names)[:12])
+                for title, names in lists.items()
+                if names
+            )
+            + "Add the missing columns, or rename them."
+        )
+    if len(set(labels)) < len(labels) or len(set(wanted)) < len(wanted):
+        raise InputError("Some columns share a name, so they cannot be matched. Rename them.")
+    return given if lacking else given[wanted]
+
+
 def column_names(given: Any) -> list[str] | None:
     """A frame's column names, if all of them are text."""
-    names = list(getattr(given, "columns", ()))
+    names = column_labels(given)
     return names if names and all(isinstance(name, str) for name in names) else None
 
 

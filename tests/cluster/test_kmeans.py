@@ -182,7 +182,7 @@ def test_a_frames_columns_are_matched_by_name():
         pl.DataFrame({name: frame[name].to_numpy() for name in "bca"}),
     ):
         np.testing.assert_array_equal(model.predict(other), model.labels_)
-    with pytest.raises(covey.InputError, match=r"lacks columns.*'b'"):
+    with pytest.raises(covey.InputError, match=r"missing:\n- b"):
         model.predict(frame[["a", "c"]])
 
 
@@ -210,7 +210,7 @@ def with_value(value):
             "row 1, column \"b\": 'x' is not a number",
         ),
         (np.empty((0, 3)), {}, "no rows"),
-        (np.empty((3, 0)), {}, "0 columns"),
+        (np.empty((3, 0)), {}, "0 feature"),
         (np.arange(9.0), {}, "Reshape"),
         ([[1, 2], [3]], {}, "unequal"),
         (cloud(4), {"n_clusters": 5}, "5 clusters.*only 4 rows"),

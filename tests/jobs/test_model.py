@@ -25,11 +25,12 @@ def test_a_saved_model_answers_as_it_did(kind, tmp_path):
     assert answers(loaded) == answers(model)
 
 
+@pytest.mark.parametrize("version", range(1, models.FORMAT + 1))
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_format_1_file_still_opens_and_answers_as_it_did(kind):
-    expected = json.loads((STORED / "format-1/answers.json").read_text())[kind]
+def test_a_stored_file_still_opens_and_answers_as_it_did(kind, version):
+    expected = json.loads((STORED / f"format-{version}/answers.json").read_text())[kind]
     for found, wanted in zip(
-        answers(covey.load(STORED / f"format-1/{kind}.covey")), expected, strict=True
+        answers(covey.load(STORED / f"format-{version}/{kind}.covey")), expected, strict=True
     ):
         assert found == pytest.approx(wanted)
 
@@ -46,13 +47,13 @@ def test_settings_and_names_are_kept_in_plain_safetensors(tmp_path):
         ["a", "b", "é"],
     )
     with safe_open(path, "numpy") as file:
-        assert file.metadata()["covey_format"] == "1"
+        assert file.metadata()["covey_format"] == "2"
 
 
 @given(st.data())
 def test_any_cut_or_altered_byte_is_noticed(tmp_path_factory, drawn):
     whole, path = (
-        (STORED / "format-1/cluster.covey").read_bytes(),
+        (STORED / "format-2/cluster.covey").read_bytes(),
         tmp_path_factory.mktemp("m") / "m.covey",
     )
     place = drawn.draw(st.integers(0, len(whole) - 1))
@@ -67,9 +68,9 @@ def test_any_cut_or_altered_byte_is_noticed(tmp_path_factory, drawn):
 
 def test_a_newer_format_says_to_upgrade(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(models, "FORMAT", 2)
+        patch.setattr(models, "FORMAT", 3)
         covey.save(covey.KMeans(), tmp_path / "new.covey")
-    with pytest.raises(covey.InputError, match=r"format 2.*upgrade"):
+    with pytest.raises(covey.InputError, match=r"format 3.*upgrade"):
         covey.load(tmp_path / "new.covey")
 
 

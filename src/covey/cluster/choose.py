@@ -147,7 +147,7 @@ def _has_valley(rows: np.ndarray, model: KMeans) -> bool:
             _thins_out(rows[(labels == one) | (labels == other)], centres[one], centres[other])
             for other in np.argsort(gaps)[1:3]
         )
-        for one, gaps in enumerate(model.transform(centres))
+        for one, gaps in enumerate(model._transform(centres))
     )
 
 

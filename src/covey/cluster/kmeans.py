@@ -23,11 +23,20 @@ from covey.cluster.stops import STOPS, Stop, stop_rule
 from covey.engine.blocks import Blocks
 from covey.engine.nearest import nearest
 from covey.engine.rows import Rows, all_distances
-from covey.errors import ConvergenceWarning, InputError
-from covey.estimator import Estimator, by_rows
+from covey.errors import ConvergenceWarning, InputError, familiar
+from covey.estimator import by_rows
 from covey.progress import Progress, silent
 from covey.targets import label_counts
-from covey.validation import as_blocks, as_seed, finite_number, one_of, whole_number
+from covey.transformer import Transformer
+from covey.validation import (
+    as_blocks,
+    as_seed,
+    column_labels,
+    finite_number,
+    in_order,
+    one_of,
+    whole_number,
+)
 
 
 class Checkpoint:
@@ -40,12 +49,13 @@ class Checkpoint:
         self.stages[seed] = stage
 
 
-class KMeans(Estimator):
+class KMeans(Transformer):
     """Exact k-means: from a given start, it visits the labels of textbook Lloyd in float64.
 
     Args:
         n_clusters: How many centres.
-        init: `"k-means++"`, `"random"`, or an array of centres.
+        init: `"k-means++"`, `"random"`, an array of centres, or a function
+            `init(X, n_clusters, random_state)` that gives one.
         n_init: Restarts. Restart i uses the seed plus i, and the first with the lowest loss wins.
         max_iter: The most iterations of one descent.
         tol: The threshold of `stop`. A descent also ends when no label changes.
@@ -55,6 +65,7 @@ class KMeans(Estimator):
         metric: `"euclidean"`, or `"cosine"` to cluster directions around unit-length centres.
         refine: Whether to breathe out of local minima. `"auto"` does after k-means++ alone.
         random_state: A seed, a NumPy generator, or None for a fresh seed.
+        algorithm, copy_x, verbose: As in scikit-learn. They change nothing here.
 
     Attributes:
         cluster_centers_: The centres, in float64.
@@ -69,7 +80,7 @@ class KMeans(Estimator):
     def __init__(
         self,
         n_clusters: int = 8,
-        init: str | ArrayLike = "k-means++",
+        init: Any = "k-means++",
         n_init: int | str = 1,
         max_iter: int = 300,
         tol: float = 1e-4,
@@ -77,6 +88,10 @@ class KMeans(Estimator):
         metric: str = "euclidean",
         refine: bool | str = "auto",
         random_state: Any = 0,
+        *,
+        algorithm: str = "lloyd",
+        copy_x: bool = True,
+        verbose: int = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -87,6 +102,7 @@ class KMeans(Estimator):
         self.metric = metric
         self.refine = refine
         self.random_state = random_state
+        self.algorithm, self.copy_x, self.verbose = algorithm, copy_x, verbose
 
     def fit(
         self,
@@ -99,7 +115,7 @@ class KMeans(Estimator):
         """Find the centres. `y` is ignored."""
         self.fit_quietly(X, sample_weight, progress)
         if message := self.shortfall():
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(familiar(ConvergenceWarning, message), stacklevel=2)
         return self
 
     def fit_quietly(
@@ -111,8 +127,8 @@ class KMeans(Estimator):
     ) -> Self:
         """`fit` without its warning, for callers that expect empty clusters."""
         data = as_blocks(X, unit=is_cosine(self.metric), weights=sample_weight)
-        partition = Partition(data)
-        best = self._best_descent(partition, progress, checkpoint or Checkpoint())
+        partition, init = Partition(data), in_order(self.init, column_labels(X))
+        best = self._best_descent(partition, init, progress, checkpoint or Checkpoint())
         self.cluster_centers_, self.labels_ = best.centres, partition.labels(best.centres)
         self.loss_history_ = reported_loss(np.array(best.losses), data)
         self.start_loss_ = reported_loss(best.start_loss, data)
@@ -131,11 +147,13 @@ class KMeans(Estimator):
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> np.ndarray:
+        """`fit`, and return `labels_`."""
         return self.fit(X, y, sample_weight).labels_
 
-    def fit_transform(
+    def fit_transform(  # type: ignore[override]
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> np.ndarray:
+    ) -> Any:
+        """`fit`, and return the distance from each row to each centre."""
         return self.fit(X, y, sample_weight).transform(X)
 
     @by_rows
@@ -144,7 +162,7 @@ class KMeans(Estimator):
         return nearest_centres(*self._with_centres(X))
 
     @by_rows
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def _transform(self, X: ArrayLike) -> np.ndarray:
         """The distance from each row to each centre."""
         data, centres = self._with_centres(X)
         return reported_distances(all_distances(data.rows, centres), data)
@@ -157,6 +175,9 @@ class KMeans(Estimator):
         loss = data.total(lambda block: nearest(block.rows, centres).distances[:, 0])
         return -float(reported_loss(loss, data))
 
+    def _names_out(self, names: list[str]) -> list[str]:
+        return self._numbered(len(self.cluster_centers_))
+
     def _portable(self) -> Self:
         model = super()._portable()
         vars(model).pop("labels_", None)
@@ -167,7 +188,7 @@ class KMeans(Estimator):
         return data, as_centres(self.cluster_centers_, data, "cluster_centers_")
 
     def _best_descent(
-        self, partition: Partition, progress: Progress, checkpoint: Checkpoint
+        self, partition: Partition, init: Any, progress: Progress, checkpoint: Checkpoint
     ) -> Descent:
         data, k = partition.data, whole_number(self.n_clusters, "n_clusters")
         count = data.counted
@@ -178,28 +199,28 @@ class KMeans(Estimator):
                 f"(n_samples={count}). Ask for {count:,} or fewer."
             )
         whole_number(self.max_iter, "max_iter")
-        init = (
-            one_of(self.init, "init", ("k-means++", "random"))
-            if isinstance(self.init, str)
-            else None
-        )
+        one_of(self.algorithm, "algorithm", ("lloyd", "elkan"))
+        method = one_of(init, "init", ("k-means++", "random")) if isinstance(init, str) else None
+        drawn = method is not None or callable(init)
         if not isinstance(self.refine, bool | np.bool_) and self.refine != "auto":
             raise InputError(f'refine is {self.refine!r}. Choose from True, False, "auto".')
-        refine = init == "k-means++" if self.refine == "auto" else bool(self.refine)
-        restarts = (10 if init == "random" else 1) if self.n_init == "auto" else self.n_init
+        refine = method == "k-means++" if self.refine == "auto" else bool(self.refine)
+        restarts = (
+            (10 if drawn and method != "k-means++" else 1) if self.n_init == "auto" else self.n_init
+        )
         seed = as_seed(self.random_state)
         seeds = range(seed, seed + whole_number(restarts, "n_init"))
         stop = stop_rule(one_of(self.stop, "stop", STOPS), finite_number(self.tol, "tol"), data)
         runs = (
             self._run(partition, init, refine, stop, seed, progress, checkpoint)
-            for seed in (seeds if init or refine else seeds[:1])
+            for seed in (seeds if drawn or refine else seeds[:1])
         )
         return min(runs, key=lambda run: run.loss)
 
     def _run(
         self,
         partition: Partition,
-        init: str | None,
+        init: Any,
         refine: bool,
         stop: Stop,
         seed: int,
@@ -212,11 +233,15 @@ class KMeans(Estimator):
         finish = partial(settle, partition, keep=partial(checkpoint.keep, seed))
         if seed in checkpoint.stages:
             return finish(checkpoint.stages[seed])
-        if init == "k-means++":
+        if isinstance(init, str) and init == "k-means++":
             sample = stand_in(data, k, rng)
             centres = kmeans_plus_plus(sample, k, rng, progress)
         else:
-            centres = random_rows(data, k, rng) if init else self._given_centres(data)
+            centres = (
+                random_rows(data, k, rng)
+                if isinstance(init, str)
+                else self._given_centres(init, data, seed)
+            )
             sample = stand_in(data, k, rng) if refine else data
         if refine:
             part = partition if sample is data else Partition(sample)
@@ -229,8 +254,10 @@ class KMeans(Estimator):
         checkpoint.keep(seed, Stage(centres))
         return finish(Stage(centres))
 
-    def _given_centres(self, data: Blocks) -> np.ndarray:
-        centres = as_centres(self.init, data, "init").to_float64()
+    def _given_centres(self, init: Any, data: Blocks, seed: int) -> np.ndarray:
+        if callable(init):
+            init = init(data.values, self.n_clusters, random_state=np.random.RandomState(seed))
+        centres = as_centres(init, data, "init").to_float64()
         if len(centres) != self.n_clusters:
             raise InputError(
                 f"init has {len(centres)} centres, but n_clusters is {self.n_clusters}. "

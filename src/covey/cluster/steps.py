@@ -12,13 +12,20 @@ from covey.engine.rows import SQUARED, Rows, as_rows
 from covey.engine.sums import GroupSums
 from covey.errors import InputError
 from covey.metrics import Metric, as_metric
-from covey.validation import as_blocks, as_labels, finite_number, whole_number
+from covey.validation import (
+    as_blocks,
+    as_labels,
+    column_labels,
+    finite_number,
+    in_order,
+    whole_number,
+)
 
 
 def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.ndarray:
     """The index of each row's nearest centre. A tie goes to the lowest index."""
     data = as_blocks(X, unit=is_cosine(metric))
-    return nearest_centres(data, as_centres(centres, data))
+    return nearest_centres(data, as_centres(in_order(centres, column_labels(X)), data))
 
 
 def nearest_centres(data: Blocks, centres: Rows) -> np.ndarray:
@@ -58,7 +65,8 @@ def update(
 def converged(before: ArrayLike, after: ArrayLike, threshold: float) -> bool:
     """Whether every centre moved strictly less than `threshold`."""
     old, new = (
-        as_blocks(*pair).rows.to_float64() for pair in ((before, "before"), (after, "after"))
+        as_blocks(*pair).rows.to_float64()
+        for pair in ((before, "before"), (in_order(after, column_labels(before)), "after"))
     )
     if old.shape != new.shape:
         raise InputError(f"before has shape {old.shape} and after {new.shape}. Make them agree.")
@@ -70,7 +78,7 @@ def mean_squared_distance(
 ) -> float:
     """The mean squared distance from each row to its label's centre, or else to its nearest."""
     data = as_blocks(X)
-    points = as_centres(centres, data)
+    points = as_centres(in_order(centres, column_labels(X)), data)
     if labels is None:
         return float(data.nearest(points).distances.mean())
     return float(data.distances(points, as_labels(labels, data.count, len(points.values))).mean())

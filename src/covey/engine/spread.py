@@ -23,7 +23,7 @@ from covey.engine.folding import range_rows
 from covey.engine.heap import NOBODY, Neighbours
 from covey.engine.nearest import Index
 from covey.engine.rows import Rows
-from covey.engine.threads import one_thread
+from covey.engine.threads import at_most
 from covey.errors import ResourceError
 
 T = TypeVar("T")
@@ -206,7 +206,7 @@ class _Task:
         self._function = function
 
     def __call__(self, *arguments: Any) -> Any:
-        with one_thread():
+        with at_most(1):
             return self._function(*arguments)
 
 

@@ -25,16 +25,21 @@ LONGEST_CHUNK = 20_000_000
 CHUNKS_PER_THREAD = 3
 
 _this_thread = threading.local()
+_most = contextvars.ContextVar("most", default=2**20)
 
 
 def thread_count() -> int:
-    """The cores that this process may use, capped by `COVEY_THREADS`."""
-    cap = os.environ.get("COVEY_THREADS")
+    """The cores that this process may use, capped by `at_most` and by `COVEY_THREADS`.
+
+    Without that, `OMP_NUM_THREADS` caps them, which is how joblib shares cores among its workers.
+    """
+    cap, most = os.environ.get("COVEY_THREADS"), min(_cores(), _most.get())
     if not cap:
-        return _cores()
+        shared = os.environ.get("OMP_NUM_THREADS", "")
+        return min(int(shared) or most, most) if shared.isdecimal() else most
     if not cap.isdecimal() or int(cap) < 1:
         raise InputError(f'COVEY_THREADS is "{cap}". Set it to a whole number, 1 or more.')
-    return min(int(cap), _cores())
+    return min(int(cap), most)
 
 
 def map_ranges(
@@ -85,13 +90,12 @@ def map_items(task: Callable[[Item], T], items: Sequence[Item], cost: float) -> 
 
 
 @contextlib.contextmanager
-def one_thread() -> Iterator[None]:
-    """Leave the pool alone, where someone else has shared out the cores."""
-    before, _this_thread.in_task = getattr(_this_thread, "in_task", False), True
+def at_most(threads: int) -> Iterator[None]:
+    token = _most.set(threads)
     try:
         yield
     finally:
-        _this_thread.in_task = before
+        _most.reset(token)
 
 
 def _cores() -> int:

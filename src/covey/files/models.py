@@ -21,7 +21,7 @@ from covey.engine import memory, spill
 from covey.errors import InputError
 from covey.files.source import Source, decoding, open_source
 
-FORMAT = 1
+FORMAT = 2
 _DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError, struct.error
 
 
@@ -46,6 +46,8 @@ def write_model(path: Path, model: object, is_known: Callable[[type], bool]) -> 
         if is_known(type(value)):
             state = {name: encode(item) for name, item in vars(value).items() if name[0] != "_"}
             return {"class": type(value).__name__, "state": state}
+        if callable(value):
+            raise InputError("A setting that is a function cannot be saved. Use pickle for it.")
         array = dask_input.computed(value) if dask_input.is_dask(value) else np.asarray(value)
         if array.dtype.kind in "biuf":
             arrays[key := str(len(arrays))] = np.asarray(
@@ -75,9 +77,9 @@ def load_model(path: Path, find_class: Callable[[str], type]) -> Any:
         if int(header["covey_format"]) > FORMAT:
             raise InputError(
                 f"{source.name} is in model format {header['covey_format']}, from a newer Covey. "
-                f"This one reads format {FORMAT}: upgrade Covey."
+                f"This one reads up to format {FORMAT}: upgrade Covey."
             )
-        if header["covey_format"] != str(FORMAT) or header["sha256"] != _digest(
+        if header["covey_format"] not in ("1", "2") or header["sha256"] != _digest(
             header["model"], arrays
         ):
             raise InputError(
@@ -97,7 +99,10 @@ def load_model(path: Path, find_class: Callable[[str], type]) -> Any:
                 case {"items": items, "text": is_text}:
                     return np.array(items, str if is_text else object)
                 case {"class": name, "state": state}:
-                    model: object = object.__new__(find_class(name))
+                    kind = find_class(name)
+                    # Format 1 lacks some of the estimators' settings, and means their defaults.
+                    older = header["covey_format"] == "1" and hasattr(kind, "get_params")
+                    model: object = kind() if older else object.__new__(kind)
                     vars(model).update({key: item for key, item in state.items() if key[0] != "_"})
                     return model
             return node

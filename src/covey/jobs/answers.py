@@ -99,9 +99,9 @@ def _complete_answers(model: Model, names: list[str], Z: np.ndarray) -> pl.DataF
                 {"label": label_column(labels, estimator.classes_), "confidence": confidence}
             )
         case PCA():
-            return _numbered("pc", estimator.transform(Z))
+            return _numbered("pc", estimator._transform(Z))
         case LinearDiscriminantAnalysis():
-            return _numbered("ld", estimator.transform(Z)).with_columns(
+            return _numbered("ld", estimator._transform(Z)).with_columns(
                 predicted=label_column(estimator.predict(Z), estimator.classes_)
             )
     if hasattr(estimator, "predict"):
@@ -117,11 +117,13 @@ def _complete_answers(model: Model, names: list[str], Z: np.ndarray) -> pl.DataF
         return answers
     if isinstance(estimator, PolynomialFeatures):
         return pl.from_numpy(
-            estimator.transform(Z),
-            list(estimator.get_feature_names_out(names)),
+            estimator._transform(Z),
+            estimator._names_out(names),
             orient="row",
         )
-    return pl.from_numpy(estimator.transform(Z), [f"scaled_{name}" for name in names], orient="row")
+    return pl.from_numpy(
+        estimator._transform(Z), [f"scaled_{name}" for name in names], orient="row"
+    )
 
 
 def label_column(labels: np.ndarray, classes: np.ndarray | None = None) -> pl.Series:

@@ -75,7 +75,7 @@ class Preparation:
         scale, reason = _decide(data, X) if scale is None else (scale, "as asked")
         scaler, projection = _scaler(data, X) if scale else None, None
         if pca or whiten:
-            projection = PCA(pca or None, whiten).fit(shared(scaler.transform(X) if scaler else X))
+            projection = PCA(pca or None, whiten).fit(shared(scaler._transform(X) if scaler else X))
         return cls(plain.schema, fill, scaler, reason, projection)
 
     def usable(self, data: Dataset) -> np.ndarray:
@@ -94,7 +94,7 @@ class Preparation:
         """Usable rows, as the model sees them."""
         X = as_rows(self._filled(X)).values
         for step in self.scaler, self.pca:
-            X = step.transform(X) if step and len(X) else X
+            X = step._transform(X) if step and len(X) else X
         return X
 
     def restore(self, Z: np.ndarray) -> np.ndarray:

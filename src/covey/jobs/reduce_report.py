@@ -55,7 +55,9 @@ def _views(result: Reduction, onto: PCA | LinearDiscriminantAnalysis, noun: str)
     separation = result.separation
     count = len(separation.rows if separation else result.prepared)
     shown = shown_rows(count)
-    points = onto.transform(result.prepared[separation.rows[shown] if separation else shown])[:, :3]
+    points = onto._transform(result.prepared[separation.rows[shown] if separation else shown])[
+        :, :3
+    ]
     titles = [
         f"{noun} {i} ({percent(share)})"
         for i, share in enumerate(onto.explained_variance_ratio_[:3], 1)
@@ -74,7 +76,7 @@ def _views(result: Reduction, onto: PCA | LinearDiscriminantAnalysis, noun: str)
         titles,
         points,
         separation.codes[shown].astype(int),
-        onto.transform(separation.lda.means_)[:, :3],
+        onto._transform(separation.lda.means_)[:, :3],
         [str(c) for c in classes],
     )
 
@@ -163,7 +165,7 @@ def _rebuilt(result: Reduction) -> list[Part]:
     for count in sorted(counts):
         fewer = full.truncated(count)
         rebuilt = preparation.restore(
-            fewer.inverse_transform(fewer.transform(preparation.transform(row[None])))
+            fewer.inverse_transform(fewer._transform(preparation.transform(row[None])))
         )
         pictures.append(painter.paint(rebuilt[0], counted(count, "component") + counts[count]))
     return [Gallery({"": [*pictures, painter.paint(row, "the picture itself")]}, "large")]

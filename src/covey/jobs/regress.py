@@ -183,7 +183,7 @@ def run_regress(
         final = copy.copy(trial).set_params(degree=trial.degree_, alpha=trial.alpha_)
         X, Y = examples.prepared(preparation)
         final.fit(shared(X), shared(Y))
-    said = [str(w.message) for w in caught if w.category is ConvergenceWarning]
+    said = [str(w.message) for w in caught if issubclass(w.category, ConvergenceWarning)]
     references = {f"{name}={values[-1]}" for name, values in data.categories.items()}
     if dropped := [
         name for j in final.dropped_ if (name := data.feature_names[j]) not in references

@@ -70,7 +70,7 @@ def main_directions(rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.
         f"component {i} ({percent(share)})"
         for i, share in enumerate(pca.explained_variance_ratio_, 1)
     ]
-    return pca.transform(rows), pca.transform(pins), titles
+    return pca._transform(rows), pca._transform(pins), titles
 
 
 def views(

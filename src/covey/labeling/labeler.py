@@ -53,12 +53,15 @@ class Labeler(Estimator):
         self.kmeans = kmeans
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Look at the rows. This forgets any answers."""
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Look at the rows, and forget any answers. `y` gives new ones, with -1 for none."""
         by_graph = one_of(self.method, "method", ("graph", "centres")) == "graph"
         if self.kmeans is not None and (by_graph or not isinstance(self.kmeans, KMeans)):
             raise InputError('kmeans takes one of Covey\'s KMeans, and goes with method="centres".')
-        data, shape = as_blocks(X), np.shape(X)[1:]
+        data, shape = (
+            as_blocks(X),
+            as_numbers(X, "X").shape[1:] if not hasattr(X, "shape") else X.shape[1:],
+        )
         if data.count < 2:
             raise InputError("There is only one row (n_samples=1). Labelling takes two or more.")
         for stale in "_graph", "_vectors", "labels_", "classes_", "codes_":
@@ -92,6 +95,10 @@ class Labeler(Estimator):
                 else copy.copy(self.kmeans).fit_quietly(self.points_)
             )
         self._remember_columns(X, data.width)
+        if y is not None:
+            labels = as_column(y, data.count)
+            known = np.flatnonzero([label not in (-1, "-1") for label in labels.tolist()])
+            self.teach(known, labels[known])
         return self
 
     def suggest(self, n: int = 1, exclude: ArrayLike = ()) -> np.ndarray:
@@ -142,11 +149,13 @@ class Labeler(Estimator):
         return self._infer({row: label for row, label in self.answers_.items() if row not in gone})
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Labels for new rows."""
         return self.predict_with_confidence(X)[0]
 
     def predict_with_confidence(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Labels for new rows. Under the graph, a fitted row gets its own label."""
-        points = self._projected(self._features(self._like_training(X).rows.values))
+        rows = self._like_training(X).rows.values
+        points = self._projected(self._features(rows))
         if not self.answers_:
             raise InputError("There are no answers to go by yet. Call teach first.")
         if self.kmeans_ is not None:
@@ -225,7 +234,7 @@ class Labeler(Estimator):
     def _projected(self, rows: np.ndarray) -> np.ndarray:
         if self.pca_ is None:
             return rows
-        scores = self.pca_.transform(rows)
+        scores = self.pca_._transform(rows)
         return features.sharpened(scores, self.pca_) if self.image_shape_ else scores
 
     def _built_graph(self) -> Graph:

@@ -4,18 +4,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.engine.rows import all_distances
+from covey.engine.threads import at_most
 from covey.errors import InputError
-from covey.metrics import as_metric
-from covey.validation import as_blocks
+from covey.metrics import METRICS, metric_name
+from covey.validation import as_blocks, as_threads, column_labels, in_order
 
 
 def pairwise_distances(
-    X: ArrayLike, Y: ArrayLike | None = None, metric: str = "euclidean"
+    X: ArrayLike,
+    Y: ArrayLike | None = None,
+    metric: str = "euclidean",
+    *,
+    p: float = 2,
+    n_jobs: int | None = None,
 ) -> np.ndarray:
     """From each row of X to each row of Y, or of X. `"dot"` gives minus the product."""
-    kind = as_metric(metric)
+    kind = METRICS[metric_name(metric, p)]
     data = as_blocks(X, unit=kind.unit)
-    others = data if Y is None else as_blocks(Y, "Y", unit=kind.unit)
+    others = data if Y is None else as_blocks(in_order(Y, column_labels(X)), "Y", unit=kind.unit)
     if others.width != data.width:
         raise InputError(f"X has {data.width} columns, but Y has {others.width}. Make them agree.")
-    return kind.finish(all_distances(data.rows, others.rows, kind.summed))
+    with at_most(as_threads(-1 if n_jobs is None else n_jobs)):
+        return kind.finish(all_distances(data.rows, others.rows, kind.summed))

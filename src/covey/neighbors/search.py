@@ -11,9 +11,9 @@ from covey.engine.blocks import Blocks
 from covey.engine.heap import NOBODY
 from covey.engine.nearest import Index
 from covey.errors import InputError
-from covey.estimator import Estimator
-from covey.metrics import METRICS, Metric, as_metric
-from covey.validation import as_blocks, finite_number, whole_number
+from covey.estimator import Estimator, with_n_jobs
+from covey.metrics import METRICS, Metric, metric_name
+from covey.validation import as_blocks, finite_number, one_of, whole_number
 
 # A radius search asks for this many neighbours, and eight times more wherever all were inside.
 _FIRST_GUESS = 8
@@ -24,8 +24,11 @@ class Searcher(Estimator):
 
     n_neighbors: Any
     metric: str
+    p: float
+    metric_params: dict[str, Any] | None
     _metrics: tuple[str, ...] = ("euclidean", "manhattan", "cosine")
 
+    @with_n_jobs
     def kneighbors(
         self,
         X: ArrayLike | None = None,
@@ -43,12 +46,42 @@ class Searcher(Estimator):
             distances, indices = self._metric.finish(found.distances), found.indices
         return (distances, indices) if return_distance else indices
 
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a sparse matrix of ones, or with `mode="distance"` of distances."""
+        distances, indices = self.kneighbors(X, n_neighbors)
+        sizes = np.full(len(indices), indices.shape[1])
+        return self._graph(mode, sizes, distances.ravel(), indices.ravel())
+
+    @property
+    def effective_metric_(self) -> str:
+        """The metric under Covey's name for it."""
+        self._check_fitted()
+        return self._metric_name()
+
+    def _metric_name(self) -> str:
+        given = self.metric_params or {}
+        if set(given) - {"p"}:
+            raise InputError(f'metric_params is {given!r}. It may hold only "p".')
+        return metric_name(self.metric, given.get("p", self.p), self._metrics)
+
+    def _graph(
+        self, mode: str, sizes: np.ndarray, distances: np.ndarray, indices: np.ndarray
+    ) -> Any:
+        from scipy.sparse import csr_matrix
+
+        if one_of(mode, "mode", ("connectivity", "distance")) == "connectivity":
+            distances = np.ones_like(distances)
+        ends = np.r_[0, sizes.cumsum()]
+        return csr_matrix((distances, indices, ends), (len(sizes), self.n_samples_fit_))
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_built"}
 
     @property
     def _metric(self) -> Metric:
-        return as_metric(self.metric, self._metrics)
+        return METRICS[self._metric_name()]
 
     @property
     def _index(self) -> Index:
@@ -57,12 +90,12 @@ class Searcher(Estimator):
 
     def _stored(self) -> tuple[Blocks, Index]:
         built = vars(self).get("_built")
-        if built is None or built[0] != self.metric:
+        if built is None or built[0] != self._metric:
             built = self._build(as_blocks(self.points_, "points_", unit=self._metric.unit))
         return built[1], built[2]
 
-    def _build(self, data: Blocks) -> tuple[str, Blocks, Index]:
-        self._built = self.metric, data, data.index(self._metric.summed)
+    def _build(self, data: Blocks) -> tuple[Metric, Blocks, Index]:
+        self._built = self._metric, data, data.index(self._metric.summed)
         return self._built
 
     def _store(self, X: ArrayLike, data: Blocks) -> None:
@@ -70,6 +103,7 @@ class Searcher(Estimator):
         self._build(data)
         self._remember_columns(X, data.width)
 
+    @with_n_jobs
     def among_stored(
         self, rows: np.ndarray | None, k: int, values: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -110,6 +144,9 @@ class NearestNeighbors(Searcher):
         radius: How far `radius_neighbors` reaches.
         metric: `"euclidean"`, `"manhattan"`, `"cosine"`, or `"dot"` for the largest inner
             products. Its distance is minus the product.
+        p: For `"minkowski"`: 2 is Euclidean, and 1 Manhattan. `metric_params` may hold it too.
+        n_jobs: Caps the threads.
+        algorithm, leaf_size: As in scikit-learn. They change nothing, as each search is exact.
 
     Attributes:
         points_: The stored rows. They are not a copy, so leave them unchanged.
@@ -118,21 +155,38 @@ class NearestNeighbors(Searcher):
     _metrics = tuple(METRICS)
 
     def __init__(
-        self, n_neighbors: int = 5, radius: float = 1.0, metric: str = "euclidean"
+        self,
+        n_neighbors: int = 5,
+        radius: float = 1.0,
+        metric: str = "minkowski",
+        *,
+        p: float = 2,
+        n_jobs: int | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric_params: dict[str, Any] | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.radius = radius
-        self.metric = metric
+        self.metric, self.p, self.metric_params, self.n_jobs = metric, p, metric_params, n_jobs
+        self.algorithm, self.leaf_size = algorithm, leaf_size
 
+    @with_n_jobs
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Store the rows. `y` is ignored."""
         whole_number(self.n_neighbors, "n_neighbors")
         self._store(X, as_blocks(X, unit=self._metric.unit))
         return self
 
+    @with_n_jobs
     def radius_neighbors(
-        self, X: ArrayLike | None = None, radius: float | None = None, return_distance: bool = True
+        self,
+        X: ArrayLike | None = None,
+        radius: float | None = None,
+        return_distance: bool = True,
+        sort_results: bool = True,
     ) -> Any:
-        """For each query, an array of distances and one of indices: all within the radius."""
+        """For each query, the distances and the indices of all within the radius, always sorted."""
         self._check_fitted()
         pieces = list(self.within(X, radius))
         distances, indices = np.empty((2, sum(len(piece[0]) for piece in pieces)), object)
@@ -141,6 +195,18 @@ class NearestNeighbors(Searcher):
             for row, start, end in zip(rows.tolist(), [0, *ends], ends, strict=False):
                 distances[row], indices[row] = near[start:end], which[start:end]
         return (distances, indices) if return_distance else indices
+
+    def radius_neighbors_graph(
+        self,
+        X: ArrayLike | None = None,
+        radius: float | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = True,
+    ) -> Any:
+        """`radius_neighbors` as a sparse matrix, like `kneighbors_graph`."""
+        distances, indices = self.radius_neighbors(X, radius)
+        sizes = np.fromiter(map(len, indices), int)
+        return self._graph(mode, sizes, np.concatenate(distances), np.concatenate(indices))
 
     def within(
         self, X: ArrayLike | None = None, radius: float | None = None

@@ -1,7 +1,7 @@
 """Classifying and predicting by the nearest stored rows (Cover and Hart 1967)."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from covey.engine.compiler import kernel
 from covey.engine.draws import some_rows
 from covey.engine.threads import map_ranges
+from covey.errors import InputError
+from covey.estimator import with_n_jobs
 from covey.neighbors.search import Searcher
 from covey.scoring import accuracy, r_squared
 from covey.targets import as_classes, as_values
@@ -22,14 +24,27 @@ MOST_LEFT_OUT = 10_000
 
 class _Voter(Searcher, ABC):
     def __init__(
-        self, n_neighbors: int | str = 5, weights: str = "uniform", metric: str = "euclidean"
+        self,
+        n_neighbors: int | str = 5,
+        weights: Any = "uniform",
+        metric: str = "minkowski",
+        *,
+        p: float = 2,
+        n_jobs: int | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric_params: dict[str, Any] | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
-        self.metric = metric
+        self.metric, self.p, self.metric_params, self.n_jobs = metric, p, metric_params, n_jobs
+        self.algorithm, self.leaf_size = algorithm, leaf_size
 
+    @with_n_jobs
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        one_of(self.weights, "weights", WEIGHTS)
+        """Store the rows and their targets."""
+        if not callable(self.weights):
+            one_of(self.weights or "uniform", "weights", WEIGHTS)
         data = as_blocks(X, unit=self._metric.unit)
         if self.n_neighbors != "auto":
             whole_number(self.n_neighbors, "n_neighbors")
@@ -49,7 +64,14 @@ class _Voter(Searcher, ABC):
 
     def _votes(self, distances: np.ndarray) -> np.ndarray:
         """Each neighbour's weight. Rows at distance 0 leave none to the others."""
-        if one_of(self.weights, "weights", WEIGHTS) == "uniform":
+        if callable(self.weights):
+            votes = np.array(self.weights(distances), np.float64, order="C")
+            if votes.shape != distances.shape or not (np.isfinite(votes) & (votes >= 0)).all():
+                raise InputError("weights must give a finite number, 0 or more, for each distance.")
+            if not votes.any(axis=1).all():
+                raise InputError("weights gave all of a row's neighbours 0. Let it fall slower.")
+            return votes
+        if one_of(self.weights or "uniform", "weights", WEIGHTS) == "uniform":
             return np.ones_like(distances)
         return np.divide(
             distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
@@ -72,8 +94,10 @@ class KNeighborsClassifier(_Voter):
     Args:
         n_neighbors: How many vote. `"auto"` takes the k up to 30 with the best leave-one-out
             accuracy, and keeps it in `n_neighbors_`, with all of those in `leave_one_out_`.
-        weights: `"uniform"`, or `"distance"` for votes of one over the distance.
+        weights: `"uniform"`, `"distance"` for votes of one over the distance, or a function that
+            gives the votes for an array of distances.
         metric: `"euclidean"`, `"manhattan"` or `"cosine"`.
+        p, n_jobs, algorithm, leaf_size, metric_params: As for `NearestNeighbors`.
 
     Attributes:
         classes_: The labels, sorted.
@@ -82,6 +106,7 @@ class KNeighborsClassifier(_Voter):
     _kind = "classifier"
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
+        """Each row's class. With no X, each stored row's, by the others."""
         return self.vote(*self.kneighbors(X))[0][:, -1]
 
     def predict_proba(self, X: ArrayLike | None) -> np.ndarray:
@@ -105,6 +130,7 @@ class KNeighborsClassifier(_Voter):
         return self.classes_[winners], shares
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy."""
         return accuracy(y, self.predict(X), sample_weight)
 
     def _learn_targets(self, y: ArrayLike, count: int) -> None:
@@ -158,6 +184,7 @@ class KNeighborsRegressor(_Voter):
     _kind = "regressor"
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
+        """Each row's target. With no X, each stored row's, by the others."""
         distances, indices = self.kneighbors(X)
         votes = self._votes(distances)
         return np.einsum(
@@ -165,6 +192,7 @@ class KNeighborsRegressor(_Voter):
         )
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R²."""
         return r_squared(y, self.predict(X), sample_weight)
 
     def _learn_targets(self, y: ArrayLike, count: int) -> None:

@@ -17,23 +17,27 @@ from numpy.typing import ArrayLike
 from covey.engine import memory, spill
 from covey.engine.blocks import Blocks
 from covey.errors import InputError
-from covey.estimator import Estimator, by_rows, float_type
+from covey.estimator import by_rows, float_type
 from covey.reduce.spectrum import with_fixed_signs
 from covey.scoring import accuracy
 from covey.targets import as_classes, label_counts
-from covey.validation import as_blocks, finite_number, whole_number
+from covey.transformer import Transformer
+from covey.validation import as_blocks, as_numbers, finite_number, whole_number
 
 _LEAST_SHRINKAGE = 1e-9
 # `shrinkage="auto"` shrinks with fewer rows than this to a column.
 _AMPLE_ROWS = 3
 
 
-class LinearDiscriminantAnalysis(Estimator):
+class LinearDiscriminantAnalysis(Transformer):
     """Projects on the directions that part the classes, and classifies by them.
 
     Args:
         n_components: How many directions `transform` keeps. At most one fewer than the classes.
         shrinkage: From 0 to 1. `"auto"` shrinks when there are few rows for the columns.
+        priors: The classes' shares. The default is those of the rows.
+        store_covariance: Whether to keep `covariance_`, within the classes and before shrinking.
+        solver, tol: As in scikit-learn. They change nothing here.
 
     Attributes:
         directions_: Unit rows, best first. The largest entry of each is positive.
@@ -45,18 +49,33 @@ class LinearDiscriminantAnalysis(Estimator):
     _kind = "classifier"
 
     def __init__(
-        self, n_components: int | None = None, shrinkage: float | str | None = "auto"
+        self,
+        n_components: int | None = None,
+        shrinkage: float | str | None = "auto",
+        *,
+        priors: ArrayLike | None = None,
+        store_covariance: bool = False,
+        solver: str = "svd",
+        tol: float = 1e-4,
     ) -> None:
         self.n_components = n_components
         self.shrinkage = shrinkage
+        self.priors, self.store_covariance = priors, store_covariance
+        self.solver, self.tol = solver, tol
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Find the directions that part the classes `y`."""
         data = as_blocks(X).local()
         classes, codes = as_classes(y, data.count)
         count = self._count(len(classes), data.width)
         sizes = label_counts(codes, len(classes))
         means, within = _scatter(data, codes, sizes)
-        priors = sizes / data.count
+        priors = self._priors(sizes)
+        vars(self).pop("covariance_", None)
+        if self.store_covariance:
+            self.covariance_ = (
+                within.T @ within if data.count < data.width else within
+            ) / data.count
         mean = means[0] + priors @ (means - means[0])
         spreads, variances, axes = _standardised(
             within, priors @ np.square(means - mean), data.count
@@ -85,28 +104,60 @@ class LinearDiscriminantAnalysis(Estimator):
         return self
 
     @by_rows
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def _transform(self, X: ArrayLike) -> np.ndarray:
         return self._like_training(X).project(self.mean_, self.directions_, float_type(X))
 
-    def fit_transform(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
-        return self.fit(X, y).transform(X)
+    def _names_out(self, names: list[str]) -> list[str]:
+        return self._numbered(len(self.directions_))
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The slopes of `decision_function`."""
+        self._check_fitted()
+        return _contrasted(self.slopes_.T).T
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """`decision_function` at the origin."""
+        self._check_fitted()
+        return _contrasted(self.offsets_ - self.slopes_ @ self.mean_)
+
+    @by_rows
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Each class's log-odds, but for a constant. With two classes, those of the second."""
+        scores = _contrasted(self._scores(X))
+        return scores[:, 0] if len(self.classes_) == 2 else scores
 
     @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Each row's likeliest class."""
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
     @by_rows
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Each class's chance, for each row."""
+        return np.exp(self.predict_log_proba(X))
+
+    @by_rows
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        """The logarithm of `predict_proba`, which does not underflow."""
         scores = self._scores(X)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        scores -= scores.max(axis=1, keepdims=True)
+        return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy."""
         return accuracy(y, self.predict(X), sample_weight)
 
     def _scores(self, X: ArrayLike) -> np.ndarray:
         return self._like_training(X).project(self.mean_, self.slopes_, np.float64) + self.offsets_
+
+    def _priors(self, sizes: np.ndarray) -> np.ndarray:
+        shares = sizes if self.priors is None else as_numbers(self.priors, "priors")
+        if shares.shape != sizes.shape or not ((shares > 0) & np.isfinite(shares)).all():
+            raise InputError(f"priors needs a number above 0 for each of {len(sizes)} classes.")
+        return shares / shares.sum()
 
     def _count(self, classes: int, width: int) -> int:
         most = min(classes - 1, width)
@@ -128,6 +179,10 @@ class LinearDiscriminantAnalysis(Estimator):
         trace, squares = variances.sum(), np.square(variances).sum()
         excess = (freedom + 1 - 2 / width) * (squares - trace**2 / width)
         return float(min(1, ((1 - 2 / width) * squares + trace**2) / excess)) if excess > 0 else 1.0
+
+
+def _contrasted(by_class: np.ndarray) -> np.ndarray:
+    return np.diff(by_class) if by_class.shape[-1] == 2 else by_class
 
 
 def _scatter(data: Blocks, codes: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

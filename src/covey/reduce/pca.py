@@ -2,16 +2,17 @@
 
 import copy
 import numbers
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covey import dask_input
+from covey.engine import spill
 from covey.engine.factors import triangular
 from covey.engine.moments import Moments
 from covey.errors import InputError
-from covey.estimator import Estimator, by_rows, float_type
+from covey.estimator import by_rows, float_type
 from covey.reduce.spectrum import (
     Spectrum,
     Wanted,
@@ -21,16 +22,19 @@ from covey.reduce.spectrum import (
     principal_axes,
     with_fixed_signs,
 )
-from covey.validation import as_blocks, whole_number
+from covey.transformer import Transformer
+from covey.validation import as_blocks, column_labels, in_order, whole_number
 
 
-class PCA(Estimator):
+class PCA(Transformer):
     """Each variance is within 1e-6 of its own true value, or 1e-4 for float32 rows.
 
     Args:
         n_components: A count, a share of the variance to exceed such as 0.95, or None for all.
         whiten: Whether `transform` gives each component the variance 1. An empty one stays 0.
         ddof: Variances divide by the number of rows less this.
+        copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer,
+            random_state: As in scikit-learn. They change nothing, as the answer is exact.
 
     Attributes:
         components_: The axes as unit rows. The largest entry of each is positive.
@@ -39,13 +43,33 @@ class PCA(Estimator):
     """
 
     def __init__(
-        self, n_components: int | float | None = None, whiten: bool = False, ddof: int = 1
+        self,
+        n_components: int | float | None = None,
+        whiten: bool = False,
+        ddof: int = 1,
+        *,
+        copy: bool = True,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
         self.whiten = whiten
         self.ddof = ddof
+        self.copy, self.svd_solver, self.tol, self.random_state = (
+            copy,
+            svd_solver,
+            tol,
+            random_state,
+        )
+        self.iterated_power, self.n_oversamples = iterated_power, n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Find the components. `y` is ignored."""
         data = as_blocks(X)
         self._check_rows(data.count)
         self._learn(*principal_axes(data, self._wanted(data.count, data.width)))
@@ -55,11 +79,14 @@ class PCA(Estimator):
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
         """Add a batch. The result is that of `fit` on all batches so far, whatever their sizes."""
-        started = hasattr(self, "running_")
-        if hasattr(self, "components_") and not started:
-            raise InputError(
-                "fit keeps nothing to add to. Use partial_fit from the first batch on."
-            )
+        started = hasattr(self, "components_")
+        if started and not hasattr(self, "running_"):
+            if self.n_components_ < min(self.n_samples_, self.n_features_in_):
+                raise InputError(
+                    "fit kept too few components to add to. Use partial_fit from the first batch."
+                )
+            axes = self.singular_values_[:, None] * self.components_
+            self.running_: np.ndarray = np.vstack([self.mean_, 0 * self.mean_, axes])
         data = self._like_training(X) if started else as_blocks(X)
         wanted = self._wanted(data.width, data.width)
         about = data.moments()
@@ -71,24 +98,74 @@ class PCA(Estimator):
             factor = triangular([np.vstack([*earlier, weight * before.gap_to(about), factor])])
             about = before.merge(about)
         self._learn(about, from_factor(factor, min(wanted, about.count)))
-        self.running_: np.ndarray = np.vstack([about.origin, about.shift, factor])
+        self.running_ = np.vstack([about.origin, about.shift, factor])
         if not started:
             self._remember_columns(X, data.width)
         return self
 
     @by_rows
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def _transform(self, X: ArrayLike) -> np.ndarray:
         data, directions = self._like_training(X), self.components_
         if self.whiten:
             spreads = np.sqrt(self.explained_variance_)
             directions = directions / np.where(spreads > 0, spreads, np.inf)[:, None]
         return data.project(self.mean_, directions, float_type(X))
 
-    def fit_transform(self, X: ArrayLike, y: object = None) -> np.ndarray:
-        return self.fit(X).transform(X)
+    def _names_out(self, names: list[str]) -> list[str]:
+        return self._numbered(self.n_components_)
+
+    @property
+    def noise_variance_(self) -> float:
+        """The mean variance of the components that were not kept."""
+        self._check_fitted()
+        left = min(self.n_samples_, self.n_features_in_) - self.n_components_
+        share = self.explained_variance_ratio_.sum()
+        return (
+            float(max(0, 1 / share - 1) * self.explained_variance_.sum() / left)
+            if left and share
+            else 0.0
+        )
+
+    def get_covariance(self) -> np.ndarray:
+        """That of probabilistic PCA (Tipping and Bishop 1999): the components, and even noise."""
+        noise = self.noise_variance_
+        above = np.maximum(self.explained_variance_ - noise, 0)
+        return self.components_.T * above @ self.components_ + noise * np.eye(self.n_features_in_)
+
+    def get_precision(self) -> np.ndarray:
+        """The inverse of `get_covariance`."""
+        return np.linalg.inv(self.get_covariance())
+
+    @by_rows
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Each row's log-likelihood, under a Gaussian with that covariance."""
+        data, noise = self._like_training(X), self.noise_variance_
+        variances, rest = (
+            np.maximum(self.explained_variance_, noise),
+            data.width - self.n_components_,
+        )
+        if not variances.all() or (rest and not noise):
+            return np.full(data.count, -np.inf)
+
+        def score(rows: np.ndarray) -> np.ndarray:
+            along = (centred := rows - self.mean_) @ self.components_.T
+            total = np.square(along) @ (1 / variances) + np.log(2 * np.pi * variances).sum()
+            if rest:
+                apart = np.square(centred - along @ self.components_).sum(axis=1)
+                total += apart / noise + rest * np.log(2 * np.pi * noise)
+            return -total / 2
+
+        return spill.mapped(score, data.rows.values)
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """The rows that have these scores, and nothing along the other components."""
         self._check_fitted()
+        if set(column_labels(X)) == set(names := self._numbered(self.n_components_)):
+            X = in_order(X, names)
         if dask_input.is_dask(X):
             return dask_input.lazily(self._portable().inverse_transform, X)
         scores = as_blocks(X)

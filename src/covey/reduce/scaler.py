@@ -9,46 +9,68 @@ from covey.engine import spill
 from covey.engine.affine import rescale
 from covey.engine.moments import Moments
 from covey.errors import InputError
-from covey.estimator import Estimator, by_rows, float_type
+from covey.estimator import by_rows, float_type
+from covey.transformer import Transformer
 from covey.validation import as_blocks, whole_number
 
 
-class StandardScaler(Estimator):
+class StandardScaler(Transformer):
     """Gives each column the mean 0 and the deviation 1. A constant column becomes zeros.
 
     Args:
         ddof: The variance divides by the number of rows less this.
+        with_mean, with_std: Whether to take the mean away, and to divide by the deviation.
+        copy: As in scikit-learn. The input is never changed.
 
     Attributes:
         mean_, var_: Of each column.
         scale_: Each column's deviation, or 1 where that is 0.
     """
 
-    def __init__(self, ddof: int = 0) -> None:
-        self.ddof = ddof
+    def __init__(
+        self, ddof: int = 0, *, with_mean: bool = True, with_std: bool = True, copy: bool = True
+    ) -> None:
+        self.ddof, self.with_mean, self.with_std, self.copy = ddof, with_mean, with_std, copy
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Measure the columns. `y` is ignored."""
         data = as_blocks(X)
         self._learn(data.moments())
         self._remember_columns(X, data.width)
         return self
 
-    @by_rows
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        data = self._like_training(X)
-        out = spill.empty((data.count, data.width), float_type(X))
-        rescale(data.rows, self.mean_, 1 / self.scale_, out)
-        return out
-
-    def fit_transform(self, X: ArrayLike, y: object = None) -> np.ndarray:
-        return self.fit(X).transform(X)
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Add a batch to the rows that were fitted on."""
+        if not hasattr(self, "mean_"):
+            return self.fit(X)
+        count = self.n_samples_seen_
+        before = Moments(count, self.mean_, 0 * self.mean_, self.var_ * (count - self.ddof))
+        self._learn(before.merge(self._like_training(X).moments()))
+        return self
 
     @by_rows
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
-        values = self._like_training(X).rows.values
-        return spill.mapped(
-            lambda some: np.asarray(some * self.scale_ + self.mean_, float_type(X)), values
+        """Standardised rows in their own units again."""
+        values, (centre, scale) = self._like_training(X).rows.values, self._terms()
+        return spill.mapped(lambda some: np.asarray(some * scale + centre, float_type(X)), values)
+
+    @by_rows
+    def _transform(self, X: ArrayLike) -> np.ndarray:
+        data, (centre, scale) = self._like_training(X), self._terms()
+        rescale(
+            data.rows,
+            centre,
+            1 / scale,
+            out := spill.empty((data.count, data.width), float_type(X)),
         )
+        return out
+
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        self._check_fitted()
+        return self.mean_ * bool(self.with_mean), self.scale_ ** bool(self.with_std)
+
+    def _names_out(self, names: list[str]) -> list[str]:
+        return names
 
     def _learn(self, found: Moments) -> None:
         if found.count <= whole_number(self.ddof, "ddof", least=0):
@@ -56,9 +78,7 @@ class StandardScaler(Estimator):
                 f"With ddof={self.ddof}, a deviation takes {self.ddof + 1} rows or more, "
                 f"and there are {found.count}."
             )
-        self.n_samples_seen_, self.mean_, self.var_ = (
-            found.count,
-            found.mean,
-            found.variance(self.ddof),
-        )
+        self.n_samples_seen_: int = found.count
+        self.mean_: np.ndarray = found.mean
+        self.var_: np.ndarray = found.variance(self.ddof)
         self.scale_ = np.sqrt(np.where(self.var_ > 0, self.var_, 1))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.engine.compiler import kernel
-from covey.errors import ConvergenceWarning, InputError
+from covey.errors import ConvergenceWarning, InputError, familiar
 from covey.regress.problem import Fit, Problem
 from covey.targets import as_values
 from covey.validation import as_blocks
@@ -108,8 +108,10 @@ def descend(
     if left > _CLOSE_ENOUGH:
         advice = "Raise max_iter" + ", or leave learning_rate out" * bool(rate)
         warnings.warn(
-            f"The descent has not converged after {max_iter:,} steps. {advice}.",
-            ConvergenceWarning,
+            familiar(
+                ConvergenceWarning,
+                f"The descent has not converged after {max_iter:,} steps. {advice}.",
+            ),
             stacklevel=4,
         )
     theta = np.vstack([np.zeros((1 - skip, len(stretch))), back @ phi.T * stretch + shift])

@@ -1,36 +1,67 @@
 """`PolynomialFeatures`: the powers and cross terms of the inputs, as columns."""
 
-from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covey import limits
-from covey.engine.factors import spans
+from covey.engine import spill
 from covey.errors import InputError
-from covey.estimator import Estimator, float_type
-from covey.regress.terms import Basis, exponents, term_count, term_names
-from covey.validation import as_blocks, whole_number
+from covey.estimator import by_rows, float_type
+from covey.regress.monomials import monomials
+from covey.regress.terms import exponents, term_count, term_names
+from covey.transformer import Transformer
+from covey.validation import as_blocks, one_of, whole_number
 
 
-class PolynomialFeatures(Estimator):
+class PolynomialFeatures(Transformer):
     """The ones column first, and then the terms by rising degree, in scikit-learn's order.
+
+    Args:
+        degree: The highest degree, or a pair of the lowest and the highest.
+        interaction_only: Whether to leave out terms with a power above 1.
+        include_bias: Whether there is a column of ones.
+        order: The layout of the output, `"C"` or `"F"`.
 
     Attributes:
         powers_: For each column that comes out, the power of each input.
     """
 
-    def __init__(self, degree: int = 2) -> None:
-        self.degree = degree
+    def __init__(
+        self,
+        degree: int | tuple[int, int] = 2,
+        *,
+        interaction_only: bool = False,
+        include_bias: bool = True,
+        order: str = "C",
+    ) -> None:
+        self.degree, self.interaction_only = degree, interaction_only
+        self.include_bias, self.order = include_bias, order
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        degree, width = whole_number(self.degree, "degree", least=0), as_blocks(X).width
-        self.powers_ = checked_exponents([degree] * width, degree, limits.MOST_EXPANDED_TERMS)
+        """List the terms. `y` is ignored."""
+        pair = isinstance(self.degree, tuple | list) and len(self.degree) == 2
+        given: Any = self.degree if pair else (0, self.degree)
+        low, high = (whole_number(degree, "degree", least=0) for degree in given)
+        one_of(self.order, "order", ("C", "F"))
+        width, cap = as_blocks(X).width, 1 if self.interaction_only else high
+        powers = checked_exponents([cap] * width, high, limits.MOST_EXPANDED_TERMS)
+        degrees = powers.sum(axis=1)
+        self.powers_ = powers[np.where(degrees > 0, degrees >= low, bool(self.include_bias))]
+        if low > high or not len(self.powers_):
+            raise InputError(f"degree is {self.degree!r}, which leaves no terms. Raise it.")
         self._remember_columns(X, width)
         return self
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    @property
+    def n_output_features_(self) -> int:
+        """How many columns come out."""
+        self._check_fitted()
+        return len(self.powers_)
+
+    @by_rows
+    def _transform(self, X: ArrayLike) -> np.ndarray:
         data = self._like_training(X)
         size, what = data.count * len(self.powers_), "values, too many for memory"
         limits.refuse_above(
@@ -40,23 +71,15 @@ class PolynomialFeatures(Estimator):
             what,
             "Lower the degree, or use PolynomialRegression.",
         )
-        basis = Basis(self.powers_, np.zeros(data.width), np.ones(data.width))
-        out = np.empty((data.count, len(self.powers_)), float_type(X))
-        with np.errstate(over="ignore"):
-            for span in spans(data.count, 64):
-                out[span] = basis.values(data.rows.values[span])[0]
-                if not np.isfinite(out[span]).all():
-                    raise InputError(
-                        f"Powers up to {self.degree} of these values overflow. Scale the columns"
-                        " first."
-                    )
-        return out
+        out = spill.empty((data.count, len(self.powers_)), float_type(X))
+        if not monomials(data.rows, self.powers_, out):
+            raise InputError(
+                f"Powers up to {self.degree} of these values overflow. Scale the columns first."
+            )
+        return np.asfortranarray(out) if self.order == "F" else out
 
-    def fit_transform(self, X: ArrayLike, y: object = None) -> np.ndarray:
-        return self.fit(X).transform(X)
-
-    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
-        return np.array(term_names(self.powers_, self._input_names(input_features)), object)
+    def _names_out(self, names: list[str]) -> list[str]:
+        return term_names(self.powers_, names)
 
 
 def checked_exponents(caps: list[int], degree: int, most: int) -> np.ndarray:

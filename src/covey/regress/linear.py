@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.errors import DependenceWarning, InputError
-from covey.estimator import Estimator, by_rows
+from covey.estimator import Estimator, by_rows, with_n_jobs
 from covey.regress.descent import descend
 from covey.regress.direct import solve
+from covey.regress.positive import solve_positive
 from covey.regress.problem import Fit, Problem, own_columns
 from covey.scoring import r_squared
 from covey.targets import is_single, required
@@ -31,11 +32,13 @@ class LeastSquares(Estimator, ABC):
     def predict(self, X: ArrayLike) -> np.ndarray: ...
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R²."""
         return r_squared(y, self.predict(X), sample_weight)
 
     def _solve(self, problem: Problem, penalties: np.ndarray) -> Fit:
         vars(self).pop("loss_history_", None)
         if one_of(self.solver, "solver", ("direct", "gradient_descent")) == "direct":
+            self.n_iter_ = 1
             return solve(problem, penalties)
         if self.learning_rate is not None and not finite_number(
             self.learning_rate, "learning_rate"
@@ -71,10 +74,13 @@ class LinearRegression(LeastSquares):
         solver: `"direct"`, or `"gradient_descent"` from a seeded random start.
         learning_rate: With one, the descent takes `max_iter` plain steps. With None, it
             standardises the columns, works out a safe rate, and stops when it has converged.
+        positive: Whether no coefficient may be below 0.
+        n_jobs: Caps the threads.
+        copy_X, tol: As in scikit-learn. They change nothing here.
 
     Attributes:
         coef_, intercept_: The least-norm answer, with a warning, if the columns are dependent.
-        coef_stderr_, intercept_stderr_: Standard errors. NaN after a descent.
+        coef_stderr_, intercept_stderr_: Standard errors. NaN after a descent, or with `positive`.
         rank_: Of the centred columns.
         loss_history_: ‖Xθ - Y‖² / 2m after each step of a descent.
     """
@@ -87,6 +93,11 @@ class LinearRegression(LeastSquares):
         learning_rate: float | None = None,
         max_iter: int = 50_000,
         random_state: Any = 0,
+        *,
+        positive: bool = False,
+        n_jobs: int | None = None,
+        copy_X: bool = True,
+        tol: float = 1e-6,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -94,11 +105,20 @@ class LinearRegression(LeastSquares):
         self.learning_rate = learning_rate
         self.max_iter = max_iter
         self.random_state = random_state
+        self.positive, self.n_jobs, self.copy_X, self.tol = positive, n_jobs, copy_X, tol
 
+    @with_n_jobs
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit one target, or a row of them for each row."""
         data = as_blocks(X, weights=sample_weight, targets=required(y))
         problem = Problem(data, own_columns, data.width, bool(self.fit_intercept))
-        fit = self._solve(problem, np.full(data.width, finite_number(self.alpha, "alpha")))
+        penalties = np.full(data.width, finite_number(self.alpha, "alpha"))
+        if self.positive:
+            one_of(self.solver, "With positive=True, solver", ("direct",))
+            vars(self).pop("loss_history_", None)
+            fit, self.n_iter_ = solve_positive(problem, penalties), 1
+        else:
+            fit = self._solve(problem, penalties)
         self._keep(fit.coefficients, fit.standard_errors(), is_single(y))
         self.rank_ = fit.rank
         self._remember_columns(X, data.width)
@@ -111,6 +131,7 @@ class LinearRegression(LeastSquares):
 
     @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """The fitted values."""
         data = self._like_training(X)
         values = data.project(np.zeros(data.width), np.atleast_2d(self.coef_), np.float64)
         values += self.intercept_

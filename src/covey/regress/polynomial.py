@@ -83,7 +83,8 @@ class PolynomialRegression(LeastSquares):
 
     @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
-        rows = self._like_training(_as_matrix(X)).rows.values
+        """The polynomial's values, which raw powers would give less well."""
+        rows = self._rows(X)
         basis = self._basis(np.pad(self.powers_, ((1, 0), (0, 0))))
         # `einsum` sums a row in one order wherever it lies, which BLAS does not.
         parts = (
@@ -95,7 +96,7 @@ class PolynomialRegression(LeastSquares):
     @by_rows
     def extrapolates(self, X: ArrayLike) -> np.ndarray:
         """Which rows have an input outside the range that was fitted on."""
-        rows = self._like_training(_as_matrix(X)).rows.values
+        rows = self._rows(X)
         return spill.mapped(lambda some: ((some < self.low_) | (some > self.high_)).any(1), rows)
 
     def term_names(self, input_features: Sequence[str] | None = None) -> list[str]:
@@ -107,6 +108,10 @@ class PolynomialRegression(LeastSquares):
         return (self.low_ + self.high_) / 2, np.ldexp(
             1.0, -np.frexp((self.high_ - self.low_) / 2)[1]
         )
+
+    def _rows(self, X: Any) -> np.ndarray:
+        self._check_fitted()
+        return self._like_training(_as_matrix(X) if self.n_features_in_ == 1 else X).rows.values
 
     def _basis(self, powers: np.ndarray) -> Basis:
         return Basis(powers, *self.frame())
@@ -214,7 +219,7 @@ class PolynomialRegression(LeastSquares):
 
 def _as_matrix(X: Any) -> Any:
     """A single input may come as a plain list of numbers."""
-    if hasattr(X, "columns") or not is_single(X):
+    if hasattr(X, "columns") or hasattr(X, "tocsr") or not is_single(X):
         return X
     return (dask_input.as_array(X) if dask_input.is_dask(X) else np.asarray(X))[:, None]
 

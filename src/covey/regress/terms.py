@@ -48,15 +48,23 @@ def term_names(powers: np.ndarray, names: Sequence[str]) -> list[str]:
     ]
 
 
+def _places(powers: np.ndarray) -> dict[bytes, int]:
+    return {row.tobytes(): place for place, row in enumerate(powers)}
+
+
+def earlier_terms(powers: np.ndarray) -> np.ndarray:
+    """Two rows: for each term, an earlier one and the input that it is multiplied by."""
+    inputs, earlier, places = (powers > 0).argmax(axis=1), powers.copy(), _places(powers)
+    earlier[np.arange(1, len(powers)), inputs[1:]] -= 1
+    return np.array([[places[row.tobytes()] for row in earlier], inputs])
+
+
 class Basis:
     """Evaluates the terms of `(x - centre) * scale`, each as an earlier one times an input."""
 
     def __init__(self, powers: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> None:
         self.powers, self._frame = powers, np.array([centre, scale], np.float64)
-        self._places = {row.tobytes(): place for place, row in enumerate(powers)}
-        inputs, earlier = (powers > 0).argmax(axis=1), powers.copy()
-        earlier[np.arange(1, len(powers)), inputs[1:]] -= 1
-        self._steps = np.array([[self._places[row.tobytes()] for row in earlier], inputs])
+        self._places, self._steps = _places(powers), earlier_terms(powers)
 
     def values(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The terms in double-double: their float64 values, and what those miss."""

@@ -1,0 +1,437 @@
+"""Every public feature through Python, beside its fastest peer, over sizes, types and widths."""
+
+import os
+import platform
+import re
+import time
+from functools import partial
+
+import faiss
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.spatial
+from sklearn import (
+    cluster,
+    decomposition,
+    discriminant_analysis,
+    feature_selection,
+    linear_model,
+    metrics,
+    model_selection,
+    neighbors,
+    pipeline,
+    preprocessing,
+    semi_supervised,
+)
+
+import covey
+from bench import datasets
+from bench.timing import duration, geometric_mean, python, race, ratio
+
+# These hold Covey, OpenBLAS and faiss to AVX2. intelex has no such setting, and is then left out.
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+avx,+bmi,+bmi2,+popcnt,+lzcnt,+sse4.2,+f16c",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "FAISS_OPT_LEVEL": "avx2",
+    "FAISS_SIMD_LEVEL": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+MODULES = cluster, decomposition, discriminant_analysis, linear_model, neighbors, preprocessing
+
+
+def rows(count, width, kind="float64", groups=12, seed=0):
+    """`kind` is a type or a frame. With no `groups`, the rows are plain noise."""
+    X = (
+        datasets.mixture(count, width, groups, np.float64, seed)
+        if groups
+        else datasets.noise(count, width, np.float64, seed)
+    )
+    names = [f"x{i}" for i in range(width)]
+    if kind in ("pandas", "Polars"):
+        return pd.DataFrame(X, columns=names) if kind == "pandas" else pl.from_numpy(X, names)
+    return (128 + 30 * X).clip(0, 255).astype(kind) if kind == "uint8" else X.astype(kind)
+
+
+def makers(name):
+    """Covey's estimator of this name, and each peer's."""
+    found = {"Covey": getattr(covey, name)}
+    found["scikit-learn"] = next(getattr(m, name) for m in MODULES if hasattr(m, name))
+    if "NUMBA_CPU_NAME" not in os.environ:
+        import sklearnex.cluster
+        import sklearnex.decomposition
+        import sklearnex.linear_model
+        import sklearnex.neighbors
+
+        modules = (
+            sklearnex.cluster,
+            sklearnex.decomposition,
+            sklearnex.linear_model,
+            sklearnex.neighbors,
+        )
+        for module in modules:
+            if hasattr(module, name):
+                found["intelex"] = getattr(module, name)
+    return found
+
+
+def each(name, work, **settings):
+    return {who: lambda make=make: work(make(**settings)) for who, make in makers(name).items()}
+
+
+def fitted(name, method, given, X, **settings):
+    models = {who: make(**settings).fit(*given) for who, make in makers(name).items()}
+    return {who: partial(getattr(model, method), X) for who, model in models.items()}
+
+
+def targets(X, classes=0):
+    values = np.asarray(X, np.float64)
+    y = values[:, :40].sum(axis=1) + values.std() * np.sin(np.arange(len(values)))
+    return y.argsort().argsort() * classes // len(y) if classes else y
+
+
+def default_fit(X, k):
+    return each("KMeans", lambda model: model.fit(X), n_clusters=k, random_state=1)
+
+
+def iterations(X, k):
+    start = np.array(
+        np.asarray(X)[:k], "float32" if np.asarray(X).dtype == "float32" else "float64"
+    )
+    found = each("KMeans", lambda model: model.fit(X), n_clusters=k, init=start, max_iter=15, tol=0)
+    peer = faiss.Kmeans(
+        X.shape[1], k, niter=15, max_points_per_centroid=2**30, min_points_per_centroid=1
+    )
+    return found | {
+        "faiss": lambda: peer.train(
+            np.asarray(X, "float32"), init_centroids=start.astype("float32")
+        )
+    }
+
+
+def centres(method, X, k):
+    few = X[: 4 * k]
+    return fitted(
+        "KMeans", method, [few], X, n_clusters=k, init=np.asarray(few[:k], "float64"), max_iter=1
+    )
+
+
+def steps(X, k):
+    start = np.asarray(X[:k], np.float64)
+
+    def plain():
+        labels = metrics.pairwise_distances_argmin(X, start.astype(X.dtype))
+        return pd.DataFrame(X, copy=False).groupby(labels).mean()
+
+    return {"Covey": lambda: covey.update(X, covey.assign(X, start)), "scikit-learn": plain}
+
+
+def choice(X, k):
+    def by_silhouette(make):
+        fits = (make(n, random_state=0).fit(X).labels_ for n in range(2, k + 1))
+        return [
+            metrics.silhouette_score(X, found, sample_size=2000, random_state=0) for found in fits
+        ]
+
+    found = {who: partial(by_silhouette, make) for who, make in makers("KMeans").items()}
+    return found | {"Covey": lambda: covey.choose_k(X, k)}
+
+
+def search(X, k, metric="euclidean"):
+    queries = X[:: max(1, len(X) // 2000)]
+    found = each(
+        "NearestNeighbors", lambda m: m.fit(X).kneighbors(queries), n_neighbors=k, metric=metric
+    )
+    if metric == "euclidean":
+        found["faiss"] = lambda: faiss.knn(
+            np.asarray(queries, "float32"), np.asarray(X, "float32"), k
+        )
+    if X.shape[1] < 16:
+        p, workers = 1 + (metric == "euclidean"), faiss.omp_get_max_threads()
+        found["SciPy"] = lambda: scipy.spatial.KDTree(X, balanced_tree=False).query(
+            queries, k, p=p, workers=workers
+        )
+    return found
+
+
+def within(X, k):
+    queries = X[:: max(1, len(X) // 2000)]
+    radius = np.median(covey.NearestNeighbors(k).fit(X).kneighbors(queries)[0][:, -1])
+    return each(
+        "NearestNeighbors", lambda m: m.fit(X).radius_neighbors(queries), radius=radius, n_jobs=-1
+    )
+
+
+def voting(name, X, k):
+    y, queries = targets(X, 5 * name.endswith("Classifier")), X[:: max(1, len(X) // 2000)]
+    return each(name, lambda model: model.fit(X, y).predict(queries), n_neighbors=k, n_jobs=-1)
+
+
+def distances(X, k, metric="euclidean"):
+    return {
+        "Covey": lambda: covey.pairwise_distances(X, X[:k], metric),
+        "scikit-learn": lambda: metrics.pairwise_distances(X, X[:k], metric),
+        "SciPy": lambda: scipy.spatial.distance.cdist(
+            X, X[:k], metric.replace("manhattan", "cityblock")
+        ),
+    }
+
+
+def gains(X, k):
+    y = targets(X, k)
+    return {
+        "Covey": lambda: covey.information_gain(X, y, "value"),
+        "scikit-learn": lambda: feature_selection.mutual_info_classif(
+            X, y, discrete_features=True, n_jobs=-1
+        ),
+    }
+
+
+def least_squares(X, k):
+    y = targets(X)
+    found = each("LinearRegression", lambda model: model.fit(X, y))
+    return found | {"NumPy": lambda: np.linalg.lstsq(np.c_[np.ones(len(y)), X], y)}
+
+
+def curve(X, k):
+    y, steps = (
+        targets(X) ** 2,
+        pipeline.make_pipeline(preprocessing.PolynomialFeatures(), linear_model.LinearRegression()),
+    )
+    grid = model_selection.GridSearchCV(steps, {"polynomialfeatures__degree": range(1, k + 1)})
+    return {
+        "Covey": lambda: covey.PolynomialRegression(max_degree=k).fit(X, y),
+        "scikit-learn": lambda: grid.fit(X, y),
+    }
+
+
+def labelling(X, k):
+    y = np.where(np.arange(len(X)) < k, targets(X, 4), -1)
+    peer = semi_supervised.LabelSpreading("knn", alpha=0.99, max_iter=200, n_jobs=-1)
+    return {"Covey": lambda: covey.Labeler().fit(X, y), "scikit-learn": lambda: peer.fit(X, y)}
+
+
+def scoring(X, k):
+    y, other = targets(X, k), targets(X[::-1], k)
+
+    def scores(split, accuracy, confusion, r2):
+        return split(X, y), accuracy(y, other), confusion(y, other), r2(y, other)
+
+    split = partial(model_selection.train_test_split, stratify=y)
+    return {
+        "Covey": partial(
+            scores, covey.train_test_split, covey.accuracy, covey.confusion_matrix, covey.r_squared
+        ),
+        "scikit-learn": partial(
+            scores, split, metrics.accuracy_score, metrics.confusion_matrix, metrics.r2_score
+        ),
+    }
+
+
+def palette(X, k):
+    import imagequant
+    from PIL import Image
+
+    side = int(len(X) ** 0.5)
+    small = Image.fromarray(X[:400].reshape(20, 20, 3)).resize(
+        (side, side), Image.Resampling.BICUBIC
+    )
+    pixels = np.asarray(small) // 8 * 7 + X[: side * side].reshape(side, side, 3) // 8
+    raw = Image.fromarray(pixels).convert("RGBA").tobytes()
+    return {
+        "Covey": lambda: covey.quantize(pixels, k),
+        "libimagequant": lambda: imagequant.quantize_raw_rgba_bytes(raw, side, side, max_colors=k),
+    }
+
+
+# For each feature: how it is run, and the rows, columns, kind, k and groups of each case.
+WORK = {
+    "`KMeans`, default fit": (
+        default_fit,
+        [
+            (300, 5, "float64", 4),
+            (40_000, 1, "float64", 6),
+            (40_000, 45, "float32", 2),
+            (40_000, 45, "pandas", 30),
+            (400_000, 45, "float32", 30),
+            (30_000, 12, "float64", 20, 0),
+            (6000, 2000, "uint8", 15),
+        ],
+    ),
+    "`KMeans`, 15 iterations": (
+        iterations,
+        [
+            (300, 5, "float64", 4),
+            (90_000, 3, "float32", 9, 0),
+            (70_000, 96, "uint8", 40),
+            (700_000, 20, "float64", 40),
+            (60_000, 48, "float32", 4096),
+            (8000, 2000, "float32", 25, 0),
+        ],
+    ),
+    "`KMeans.predict`": (
+        partial(centres, "predict"),
+        [
+            (1, 20, "float64", 10),
+            (500_000, 6, "float32", 25),
+            (200_000, 60, "float64", 100),
+            (50_000, 300, "float32", 2),
+            (30_000, 100, "uint8", 4096),
+        ],
+    ),
+    "`KMeans.transform`": (
+        partial(centres, "transform"),
+        [(200_000, 6, "Polars", 25), (30_000, 300, "float32", 150), (30_000, 300, "float64", 150)],
+    ),
+    "`assign`, `update`": (steps, [(300, 5, "float64", 4), (300_000, 25, "float32", 30)]),
+    "`choose_k`": (choice, [(300, 5, "float64", 8), (30_000, 18, "float32", 15)]),
+    "`kneighbors`": (
+        search,
+        [
+            (300, 5, "float64", 5),
+            (150_000, 1, "float64", 3),
+            (80_000, 5, "float32", 8),
+            (40_000, 11, "pandas", 5, 0),
+            (50_000, 150, "float32", 20),
+            (500_000, 150, "uint8", 20),
+            (20_000, 40, "float64", 500),
+            (6000, 2000, "float32", 2, 0),
+        ],
+    ),
+    "`kneighbors`, cosine": (partial(search, metric="cosine"), [(40_000, 256, "float32", 10)]),
+    "`kneighbors`, Manhattan": (partial(search, metric="manhattan"), [(30_000, 60, "float64", 10)]),
+    "`radius_neighbors`": (within, [(60_000, 4, "float64", 30), (30_000, 70, "float32", 30)]),
+    "`KNeighborsClassifier`": (
+        partial(voting, "KNeighborsClassifier"),
+        [(300, 5, "pandas", 5), (40_000, 33, "float32", 7)],
+    ),
+    "`KNeighborsRegressor`": (partial(voting, "KNeighborsRegressor"), [(40_000, 9, "float64", 7)]),
+    "`pairwise_distances`": (
+        distances,
+        [
+            (100, 5, "float64", 100),
+            (5000, 3, "float64", 2000),
+            (5000, 200, "float64", 2000),
+            (5000, 200, "uint8", 2000),
+        ],
+    ),
+    "`pairwise_distances`, Manhattan": (
+        partial(distances, metric="manhattan"),
+        [(3000, 200, "float32", 1000)],
+    ),
+    "`StandardScaler.fit_transform`": (
+        lambda X, k: each("StandardScaler", lambda m: m.fit_transform(X)),
+        [
+            (300, 5, "float64", 0),
+            (2_000_000, 1, "float64", 0),
+            (100_000, 35, "pandas", 0),
+            (1_000_000, 35, "float32", 0),
+            (8000, 2000, "uint8", 0),
+        ],
+    ),
+    "`PCA.fit_transform`": (
+        lambda X, k: each("PCA", lambda m: m.fit_transform(X), n_components=k),
+        [
+            (300, 5, "float64", 2),
+            (100_000, 35, "Polars", 6),
+            (1_000_000, 35, "float32", 6),
+            (40_000, 300, "float64", 40, 0),
+            (40_000, 300, "uint8", 40),
+            (6000, 2000, "float32", 20),
+            (500, 2000, "float64", 20),
+        ],
+    ),
+    "`LinearDiscriminantAnalysis`": (
+        lambda X, k: each(
+            "LinearDiscriminantAnalysis",
+            partial(lambda y, m: m.fit(X, y).predict(X), targets(X, k)),
+        ),
+        [
+            (300, 5, "float64", 3),
+            (100_000, 35, "float32", 8),
+            (1_000_000, 35, "float64", 8),
+            (1500, 2000, "uint8", 8),
+        ],
+    ),
+    "`information_gain`": (gains, [(300, 5, "uint8", 3), (100_000, 60, "uint8", 8)]),
+    "`LinearRegression.fit`": (
+        least_squares,
+        [
+            (300, 5, "float64", 0),
+            (500_000, 1, "float64", 0),
+            (15_000, 12, "pandas", 0),
+            (100_000, 35, "float64", 0),
+            (1_000_000, 35, "float32", 0),
+            (9000, 2000, "float64", 0),
+        ],
+    ),
+    "`LinearRegression.predict`": (
+        lambda X, k: fitted("LinearRegression", "predict", [X[:500], targets(X[:500])], X),
+        [(300, 5, "float64", 0), (1_000_000, 35, "float64", 0)],
+    ),
+    "`PolynomialFeatures`": (
+        lambda X, k: each("PolynomialFeatures", lambda m: m.fit_transform(X), degree=k),
+        [(300, 5, "float64", 2), (100_000, 9, "float32", 3)],
+    ),
+    "`PolynomialRegression`": (curve, [(300, 1, "float64", 9), (60_000, 4, "float64", 4)]),
+    "`Labeler`": (labelling, [(500, 8, "float64", 20), (20_000, 50, "float32", 40)]),
+    "Splitting and scoring": (scoring, [(300, 5, "float64", 3), (500_000, 5, "float64", 8)]),
+    "`quantize`": (
+        palette,
+        [(10_000, 3, "uint8", 32), (500_000, 3, "uint8", 2), (5_000_000, 3, "uint8", 128)],
+    ),
+}
+
+
+def measured(only=""):
+    """For each case, its feature, its description and the contenders' times."""
+    for feature, (contenders, cases) in WORK.items():
+        for count, width, kind, k, *groups in cases:
+            case = (
+                f"{count:,} × {width:,} {kind}" + " noise" * bool(groups) + f", k={k:,}" * bool(k)
+            )
+            if re.search(only, f"{feature} {case}"):
+                runs = contenders(rows(count, width, kind, *groups), k)
+                runs["Covey"]()
+                start = time.perf_counter()
+                runs["Covey"]()
+                calls = int(np.clip(0.01 / (time.perf_counter() - start), 1, 50))
+                yield feature, case, race(runs, calls, seconds=1, rounds=3)[0]
+
+
+def _table(results):
+    yield "Feature", "Data", "Covey", "Fastest peer", "Its time", "Ratio"
+    ratios = []
+    for feature, case, times in results:
+        peer = min(set(times) - {"Covey"}, key=times.get)
+        ratios.append(ratio(times))
+        yield (
+            feature,
+            case,
+            duration(times["Covey"]),
+            peer,
+            duration(times[peer]),
+            f"**{ratios[-1]:.2f}x**",
+        )
+    yield "Geometric mean", f"{len(ratios)} cases", "", "", "", geometric_mean(ratios)
+
+
+def everything():
+    return _table(measured(os.environ.get("COVEY_CASES", "")))
+
+
+def avx2():
+    """The cases of usual size, in a process that is held to AVX2."""
+    if platform.machine() != "x86_64":
+        return
+    program = (
+        "import warnings; warnings.simplefilter('ignore'); from bench import sweep\n"
+        r"for row in sweep._table(sweep.measured(r'[^,\d]\d{2},000 × \d\d+ (float32|uint8)')):"
+        r" print(*row, sep='|')"
+    )
+    for line in python("-c", program, env=os.environ | AVX2).splitlines():
+        yield line.split("|")
+
+
+TABLES = {"everything": everything, "avx2": avx2}

@@ -1,0 +1,21 @@
+"""Least squares with no coefficient below zero (Lawson and Hanson 1974), on the rows' factor."""
+
+import numpy as np
+
+from covey.engine.factors import Axes
+from covey.regress.problem import Fit, Problem
+
+
+def solve_positive(problem: Problem, penalties: np.ndarray) -> Fit:
+    from scipy.optimize import nnls
+
+    skip, width = int(problem.intercept), problem.width
+    factor = problem.factor()[skip:, skip:]
+    rank = len(Axes.of_factor(factor[:, :width]).sizes)
+    factor = np.vstack([factor, np.sqrt(penalties)[:, None] * np.eye(width, factor.shape[1])])
+    lengths = np.linalg.norm(factor[:, :width], axis=0)
+    lengths[lengths == 0] = 1
+    found = [nnls(factor[:, :width] / lengths, target)[0] for target in factor[:, width:].T]
+    slopes = (found / lengths).T
+    coefficients = np.vstack([problem.centre[width:] - problem.centre[:width] @ slopes, slopes])
+    return Fit(coefficients, np.zeros((width + 1, 1)), np.full(problem.targets, np.nan), rank, [])
