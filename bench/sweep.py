@@ -111,7 +111,7 @@ def iterations(X, k):
 
 
 def centres(method, X, k):
-    few = X[: 4 * k]
+    few = X[: 4 * k] if len(X) > k else rows(4 * k, X.shape[1])
     return fitted(
         "KMeans", method, [few], X, n_clusters=k, init=np.asarray(few[:k], "float64"), max_iter=1
     )
