@@ -1,4 +1,4 @@
-"""Reading beside bare Polars, and `covey cluster` beside the script that it replaces."""
+"""Reading beside bare Polars."""
 
 import functools
 import tempfile
@@ -9,7 +9,7 @@ import polars as pl
 
 import covey
 from bench import datasets
-from bench.timing import cells, covey_command, duration, python, race
+from bench.timing import duration, race
 
 _scratch = tempfile.TemporaryDirectory()
 SCRATCH = Path(_scratch.name)
@@ -48,30 +48,4 @@ def reading():
         yield name, *map(duration, times.values()), f"**{times['Covey'] / times['Polars']:.2f}**"
 
 
-def command():
-    yield "File", "`covey cluster`", "The script", "Ratio"
-    script = Path(__file__).with_name("peer_cluster.py")
-    for name, path, k, pixels in (
-        ("`penguins.csv`, k=3", datasets.DATA / "tables/penguins.csv", 3, False),
-        ("MNIST as CSV, k=10", digits_csv(), 10, True),
-        ("500,000 rows, k=6", long_csv(500_000), 6, False),
-        ("5M rows, k=6", long_csv(), 6, False),
-    ):
-        ours = [
-            "cluster",
-            path,
-            "-k",
-            k,
-            "-o",
-            SCRATCH,
-            "--force",
-            *["--target=1", "--image-shape=28x28"] * pixels,
-        ]
-        theirs = [script, path, k, SCRATCH, *["pixels"] * pixels]
-        times, _ = race(
-            {"Covey": lambda a=ours: covey_command(*a), "script": lambda a=theirs: python(*a)}
-        )
-        yield name, *cells(times, times)
-
-
-TABLES = {"reading": reading, "command": command}
+TABLES = {"reading": reading}

@@ -1,8 +1,6 @@
 """Data that outgrows memory, and k-means on a local Dask cluster beside dask-ml."""
 
 import math
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +13,7 @@ import psutil
 
 import covey
 from bench import datasets
-from bench.timing import duration, race
+from bench.timing import best_runs, duration, race
 from covey.engine import spill
 
 WIDTH, K, ITERATIONS = 32, 100, 20
@@ -33,25 +31,6 @@ def _write(path, rows):
         for number in range(math.ceil(rows / _CHUNK)):
             file.write(_chunk(number)[: rows - number * _CHUNK].data)
     return path
-
-
-def _watched(*arguments):
-    """The seconds that Python takes, and its peak megabytes apart from the page cache."""
-    start, peak = time.perf_counter(), 0
-    run = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while run.poll() is None:
-        used = run.memory_info()
-        peak = max(peak, used.rss - used.shared)
-        time.sleep(0.01)
-    if run.returncode:
-        raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - start, peak / 1e6
-
-
-def _best(runs):
-    """Each one's best time of three, in turns, and its highest peak."""
-    found = [[_watched(*arguments) for arguments in runs] for _ in range(3)]
-    return np.min(found, axis=0)[:, 0], np.max(found, axis=0)[:, 1]
 
 
 def streaming():
@@ -74,7 +53,7 @@ def streaming():
             ],
         }
         for names, runs in pairs.items():
-            times, peaks = _best(runs)
+            times, peaks = best_runs(runs)
             ratios = "", f"**{times[1] / times[0]:.2f}x** the time"
             for name, spent, peak, ratio in zip(names, times, peaks, ratios, strict=True):
                 yield name, duration(spent), f"{peak:,.0f} MB", ratio

@@ -183,7 +183,7 @@ def gains(X, k):
     return {
         "Covey": lambda: covey.information_gain(X, y, "value"),
         "scikit-learn": lambda: feature_selection.mutual_info_classif(
-            X, y, discrete_features=True, n_jobs=-1
+            X, y, discrete_features=True, n_jobs=-1 if X.size > 10**5 else None
         ),
     }
 

@@ -41,9 +41,9 @@ def bounds():
 
 
 def screening():
-    yield "Rows (4 columns, k=5)", "every pair measured", "screened"
-    for rows in 100, 300, 1000, 3000:
-        yield rows, *_either_way(nearest, "WORTH_SCREENING", [1e18, 0], _descent(rows, 4, 5), 50)
+    yield "Rows, columns and k", "every pair measured", "screened"
+    for shape in (300, 5, 4), (5000, 2, 50), (90_000, 3, 9), (30_000, 12, 20), (4000, 45, 2):
+        yield shape, *_either_way(nearest, "WORTH_SCREENING", [1e18, 0], _descent(*shape), 5)
 
 
 TABLES = {"integers": integers, "bounds": bounds, "screening": screening}

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import psutil
+
 ROUNDS = 5
 SECONDS_EACH = 4
 # Idle OpenMP and BLAS threads spin for a while, and would slow whoever comes next.
@@ -52,6 +54,30 @@ def python(*arguments, **settings):
 
 def covey_command(*arguments, **settings):
     return python("-m", "covey", *arguments, **settings)
+
+
+def watched(*arguments, **settings):
+    """The seconds that Python takes, and its peak megabytes apart from the page cache."""
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, *map(str, arguments)]
+    run = psutil.Popen(command, stdout=subprocess.DEVNULL, **settings)
+    while run.poll() is None:
+        used = run.memory_info()
+        peak = max(peak, used.rss - used.shared)
+        time.sleep(0.005)
+    if run.returncode:
+        raise RuntimeError(f"{arguments} failed")
+    return time.perf_counter() - start, peak / 1e6
+
+
+def best_runs(runs, seconds=60):
+    """Each one's best time of up to three, taken in turns, and its highest peak."""
+    found = [[] for _ in runs]
+    for _ in range(3):
+        for arguments, own in zip(runs, found, strict=True):
+            if sum(spent for spent, _ in own) < seconds:
+                own.append(watched(*arguments))
+    return [min(own)[0] for own in found], [max(peak for _, peak in own) for own in found]
 
 
 def extra_memory(setup, work):

@@ -11,7 +11,7 @@ from covey.engine import blocks, memory
 def small_samples(monkeypatch):
     """Start and refine on a sample, even of a few thousand rows."""
     monkeypatch.setattr(sample, "LEAST_ROWS", 2000)
-    monkeypatch.setattr(sample, "LEAST_VALUES", 0)
+    monkeypatch.setattr(sample, "ROWS_PER_CLUSTER", (256, 256))
 
 
 @pytest.fixture

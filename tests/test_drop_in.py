@@ -7,6 +7,7 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -281,8 +282,9 @@ def test_n_jobs_and_joblib_cap_the_threads(use_threads, monkeypatch):
     )
     for n_jobs in None, 3, -2:
         covey.NearestNeighbors(n_jobs=n_jobs).fit(X).kneighbors(X)
-    monkeypatch.setenv("OMP_NUM_THREADS", "4")
-    assert [*seen, threads.thread_count()] == [8, 3, 7, 4]
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert [*seen, threads.thread_count()] == [8, 3, 7, 8]
+    assert joblib.Parallel(2)([joblib.delayed(threads.thread_count)()]) == [1]
 
 
 LARGE, GROUPS, _ = covey.make_blobs(9000, 24, 5, spread=9)
@@ -319,3 +321,15 @@ for name in covey.__all__:
 print(sorted({"sklearn", "pandas", "dask", "pyarrow"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -1e200])
+@pytest.mark.parametrize("place", [(0, 0), (8999, 23)])
+def test_a_bad_value_is_found_wherever_it_is_and_whenever_it_is_looked_for(kind, bad, place):
+    rows = LARGE.copy()
+    rows[place] = bad
+    with pytest.raises(covey.InputError, match="row {}, column {} is".format(*place)):
+        kind().fit(rows, GROUPS)
+    with pytest.raises(covey.InputError, match="row {}, column {} is".format(*place)):
+        answer(kind().fit(LARGE[:99], GROUPS[:99]), rows)

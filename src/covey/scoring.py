@@ -26,7 +26,9 @@ def stratified_split(y: ArrayLike, test_size: float = 0.2, random_state: Any = 0
         raise InputError(f"test_size is {test_size!r}. It must be a share between 0 and 1.")
     codes = encode(as_column(y))[1]
     order = np.random.default_rng(as_seed(random_state)).permutation(len(codes))
-    order = order[codes[order].argsort(kind="stable")]
+    order = order[
+        codes.astype(np.min_scalar_type(codes.max(initial=0)))[order].argsort(kind="stable")
+    ]
     sizes = np.bincount(codes)
     starts = sizes.cumsum() - sizes
     held = np.floor(sizes * test_size + 1e-9).astype(int).clip(max=sizes - 1)
@@ -39,7 +41,9 @@ def stratified_split(y: ArrayLike, test_size: float = 0.2, random_state: Any = 0
             "No class has two rows, so none can be held out. Give more rows, or fewer classes."
         )
     in_test = np.arange(len(codes)) - np.repeat(starts, sizes) < np.repeat(held, sizes)
-    return Split(np.sort(order[~in_test]), np.sort(order[in_test]))
+    tested = np.zeros(len(codes), bool)
+    tested[order[in_test]] = True
+    return Split(np.flatnonzero(~tested), np.flatnonzero(tested))
 
 
 def train_test_split(X: Any, y: Any, test_size: float = 0.2, random_state: Any = 0) -> list[Any]:
@@ -48,7 +52,11 @@ def train_test_split(X: Any, y: Any, test_size: float = 0.2, random_state: Any =
     takers = (
         getattr(a, "iloc", np.asarray(a) if isinstance(a, list | tuple) else a) for a in (X, y)
     )
-    return [taker[rows] for taker in takers for rows in split]
+    return [
+        taker.take(rows, 0) if type(taker) is np.ndarray else taker[rows]
+        for taker in takers
+        for rows in split
+    ]
 
 
 def accuracy(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

@@ -43,6 +43,15 @@ def _plain(label: Any) -> Any:
 
 def encode(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels in order, and each label's place among them."""
+    if (
+        labels.dtype.kind in "iu"
+        and len(labels) > 1000
+        and 0 <= labels.min() <= labels.max() < 2**16
+    ):
+        present = label_counts(labels, int(labels.max()) + 1) > 0
+        return np.flatnonzero(present).astype(labels.dtype), spill.taken(
+            present.cumsum() - 1, labels
+        )
     if labels.dtype.kind != "O":
         classes = np.unique(np.concatenate([np.unique(labels[s]) for s in pieces(len(labels), 32)]))
         return classes, spill.mapped(classes.searchsorted, labels)
@@ -60,7 +69,11 @@ def label_counts(labels: Any, k: int) -> np.ndarray:
     if is_dask(labels):
         return np.asarray(np.bincount(labels, minlength=k))
     return sum(
-        (np.bincount(labels[s], minlength=k) for s in pieces(len(labels), 8)), np.zeros(k, int)
+        (
+            np.bincount(labels[s].astype(np.intp, copy=False), minlength=k)
+            for s in pieces(len(labels), 8)
+        ),
+        np.zeros(k, int),
     )
 
 

@@ -3,14 +3,28 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.dask_input import is_dask
+from covey.engine.rows import as_rows
 from covey.estimator import Estimator
-from covey.validation import one_of
+from covey.validation import as_numbers, one_of
+
+
+@dataclass(frozen=True)
+class _Converted:
+    """A frame's values, laid out once for both `fit` and `transform`."""
+
+    values: np.ndarray
+    columns: Any
+    dtypes: Any
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return self.values
 
 
 class Transformer(Estimator, ABC):
@@ -18,7 +32,10 @@ class Transformer(Estimator, ABC):
 
     def transform(self, X: ArrayLike) -> Any:
         """The new columns: an array, or the frame that `set_output` asked for."""
-        rows, kind = self._transform(X), self._output_kind()
+        return self._as_output(self._transform(X), X)
+
+    def _as_output(self, rows: np.ndarray, X: Any) -> Any:
+        kind = self._output_kind()
         if kind == "default" or is_dask(rows):
             return rows
         names = list(self.get_feature_names_out())
@@ -31,9 +48,12 @@ class Transformer(Estimator, ABC):
         index = X.index if isinstance(X, pandas.DataFrame) else None
         return pandas.DataFrame(rows, index, names, copy=False)
 
-    def fit_transform(self, X: ArrayLike, y: Any = None, **settings: Any) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, **settings: Any) -> Any:
         """`fit`, and then `transform` the same rows."""
-        return self.fit(X, y, **settings).transform(X)
+        rows = X
+        if hasattr(X, "columns") and not is_dask(X):
+            rows = _Converted(as_rows(as_numbers(X, "X")).values, X.columns, X.dtypes)
+        return self._as_output(self.fit(rows, y, **settings)._transform(rows), X)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Have `transform` give a `"pandas"` or `"polars"` frame, or by `"default"` an array."""

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -73,11 +73,18 @@ def _dense(sparse: Any, name: str) -> np.ndarray:
 
 
 def as_blocks(
-    given: Any, name: str = "X", *, unit: bool = False, weights: Any = None, targets: Any = None
+    given: Any,
+    name: str = "X",
+    *,
+    unit: bool = False,
+    weights: Any = None,
+    targets: Any = None,
+    late: bool = False,
 ) -> Blocks:
     """A matrix of finite numbers, a row for each item. More dimensions are flattened.
 
-    A Dask array or frame stays on the current client's workers.
+    A Dask array or frame stays on the current client's workers. `late` leaves the values to be
+    checked by `Blocks.moments` or `Blocks.project`, one of which must come first.
     """
     client = dask_input.client_of(given)
     array = dask_input.as_array(given, client) if client else as_numbers(given, name)
@@ -106,6 +113,8 @@ def as_blocks(
         data: Blocks = SpreadBlocks(client, arrays, make)
     else:
         data = Blocks(*make(0, *arrays))
+        if not late:
+            data.checked()
     if not data.counted:
         raise InputError(_ALL_ZERO)
     return data
@@ -125,19 +134,25 @@ def _checked(
     values: np.ndarray,
     weights: np.ndarray | None = None,
     targets: np.ndarray | None = None,
-) -> tuple[Block, Extent]:
-    """The rows from `start` on, if all their values are usable."""
+) -> tuple[Block, Callable[[], Extent]]:
+    """The rows from `start` on, and what checks and measures their values."""
     rows = as_rows(as_numbers(values, name))
-    sizes = extent(rows.values)
-    if sizes.largest > LARGEST_VALUE:
-        raise _bad_value(name, names, start, rows.values)
+    measure = partial(_measured, name, names, start, rows.values)
+    if unit:
+        measure = partial(Extent, *measure())
     block = Block(start, as_rows(rows.values, unit=True) if unit else rows)
     if weights is not None:
         block.weights = _checked_weights(as_numbers(weights, "sample_weight"), start)
     if targets is not None:
-        columns = _checked("y", None, False, start, targets.reshape(len(targets), -1))[0]
-        block.targets = spill.copy(columns.rows.values, np.float64)
-    return block, sizes
+        block.targets = spill.copy(as_numbers(targets, "y").reshape(len(targets), -1), np.float64)
+        _measured("y", None, start, block.targets)
+    return block, measure
+
+
+def _measured(name: str, names: list[str] | None, start: int, values: np.ndarray) -> Extent:
+    if (sizes := extent(values)).largest > LARGEST_VALUE:
+        raise _bad_value(name, names, start, values)
+    return sizes
 
 
 def values_for(values: Any, count: int | None, name: str) -> Any:

@@ -101,7 +101,7 @@ def test_a_descent_ends_at_the_first_move_below_tol(stop, size):
 @pytest.mark.parametrize(("width", "metric"), [(4, "euclidean"), (48, "euclidean"), (48, "cosine")])
 def test_threads_and_blocks_change_no_bit(width, metric, use_threads, monkeypatch):
     monkeypatch.setattr(sample, "LEAST_ROWS", 2000)
-    monkeypatch.setattr(sample, "LEAST_VALUES", 0)
+    monkeypatch.setattr(sample, "ROWS_PER_CLUSTER", (256, 256))
     X, found = cloud(40_000, width).astype(np.float32), set()
     for count, values in (1, 2**27), (2, 1), (7, 500_000):
         use_threads(count)

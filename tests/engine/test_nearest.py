@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from oracles import hostile, squared_distances
 
 from covey.engine.nearest import nearest
-from covey.engine.rows import DOT, MANHATTAN, all_distances, as_rows
+from covey.engine.pairs import all_distances, closest
+from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows
 from covey.engine.scan import Scan
 from covey.engine.tree import Tree
 from covey.metrics import METRICS
@@ -89,3 +90,14 @@ def test_threads_that_share_the_points_of_one_query_change_no_bit(use_threads):
     for count in 1, 2, 7:
         use_threads(count)
         np.testing.assert_array_equal(nearest(points.take(slice(2)), points, 7).indices, expected)
+
+
+@given(hostile(70), st.sampled_from([SQUARED, MANHATTAN, DOT]), st.booleans())
+def test_measuring_every_pair_gives_the_bits_of_measuring_one(X, metric, unit):
+    rows = as_rows(X, unit and metric == SQUARED)
+    one_by_one = [all_distances(rows.take(slice(i, i + 1)), rows, metric) for i in range(len(X))]
+    np.testing.assert_array_equal(all_distances(rows, rows, metric), np.concatenate(one_by_one))
+    few = rows.take(slice(None, None, 3))
+    found, every = closest(rows, few), all_distances(rows, few)
+    np.testing.assert_array_equal(found.indices[:, 0], every.argmin(axis=1))
+    np.testing.assert_array_equal(found.distances[:, 0], every.min(axis=1))

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from oracles import hostile
 
 from covey.engine.frame import choose_frame
-from covey.engine.rows import all_distances, as_rows
+from covey.engine.pairs import all_distances
+from covey.engine.rows import as_rows
 from covey.engine.tracker import Tracker
 
 

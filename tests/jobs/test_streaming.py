@@ -257,7 +257,7 @@ def test_a_checkpoint_serves_no_other_file_or_settings(noise):
 def test_the_command_goes_on_after_a_kill(noise):
     program = (
         "import pathlib, time, covey.jobs.checkpoint as c, covey.cluster.sample as s;"
-        "s.LEAST_ROWS, s.LEAST_VALUES, c.EVERY_SECONDS = 2000, 0, 0;"
+        "s.LEAST_ROWS, s.ROWS_PER_CLUSTER, c.EVERY_SECONDS = 2000, (256, 256), 0;"
         f"c.cache_root = lambda: pathlib.Path({str(noise.parent)!r})"
     )
     stall = (

@@ -22,7 +22,8 @@ from covey.cluster.steps import (
 from covey.cluster.stops import STOPS, Stop, stop_rule
 from covey.engine.blocks import Blocks
 from covey.engine.nearest import nearest
-from covey.engine.rows import Rows, all_distances
+from covey.engine.pairs import all_distances
+from covey.engine.rows import Rows
 from covey.errors import ConvergenceWarning, InputError, familiar
 from covey.estimator import by_rows
 from covey.progress import Progress, silent

@@ -18,15 +18,18 @@ from covey.engine.folding import Node, combined
 from covey.engine.nearest import nearest
 from covey.engine.rows import Rows, as_rows
 
-# With these, 1M × 8 still ends below scikit-learn's loss (bench/kmeans.py).
-LEAST_ROWS = 2**16
-LEAST_VALUES = 2**22
-ROWS_PER_CLUSTER = 256
+# With these, every fit of bench/kmeans.py still ends below scikit-learn's loss. A cluster gets the
+# greater number of rows while the sample stays within `AMPLE_ROWS` or `AMPLE_VALUES`.
+LEAST_ROWS = 4096
+ROWS_PER_CLUSTER = 256, 1024
+AMPLE_ROWS, AMPLE_VALUES = 2**16, 2**22
 
 
 def stand_in(data: Blocks, k: int, rng: np.random.Generator, size: int = 0) -> Blocks:
     """About `size` rows, in this process. Or all of them, if a sample would not be much smaller."""
-    size = size or max(LEAST_ROWS, LEAST_VALUES // max(data.width, 16), ROWS_PER_CLUSTER * k)
+    fewest, most = (k * rows for rows in ROWS_PER_CLUSTER)
+    ample = max(AMPLE_ROWS, AMPLE_VALUES // max(data.width, 16))
+    size = size or max(LEAST_ROWS, fewest, min(most, ample))
     if data.count <= 2 * size:
         return data.local()
     few = data.take(_by_weight(data, np.sort(rng.random(max(size // 16, 16 * k)))))

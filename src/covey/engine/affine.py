@@ -4,14 +4,25 @@ import numpy as np
 
 from covey.engine import vectors as v
 from covey.engine.compiler import kernel
-from covey.engine.rows import Rows, read
+from covey.engine.rows import Rows, as_rows, read
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
 
 
 def rescale(rows: Rows, centre: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
     """Set the C-ordered `out` to `(rows - centre) * factor`."""
-    width = rows.values.shape[1]
+    count, width = rows.values.shape
+    if width < LANES // 2 and count >= 1024 and not rows.unit:
+        # Sixteen short rows make one that fills the lanes.
+        whole = count - count % LANES
+        long = as_rows(rows.values[:whole].reshape(-1, LANES * width))
+        rescale(
+            long,
+            np.tile(centre, LANES),
+            np.tile(factor, LANES),
+            out[:whole].reshape(len(long.values), -1),
+        )
+        rows, out = rows.take(slice(whole, None)), out[whole:]
     terms = np.zeros((2, width + LANES))
     terms[:, :width] = centre, factor
     map_ranges(lambda a, b: _rescale(rows, terms, out, a, b), len(out), 2 * rows.cost)

@@ -17,7 +17,7 @@ from covey.engine.extent import Extent, extent
 from covey.engine.folding import Node, combined, fold_ranges, range_rows
 from covey.engine.frame import Frame, choose_frame
 from covey.engine.heap import Neighbours
-from covey.engine.moments import Moments, moments
+from covey.engine.moments import Moments, moments, moments_cost
 from covey.engine.nearest import Index
 from covey.engine.products import project
 from covey.engine.rows import Rows, paired_distances
@@ -97,11 +97,33 @@ Sums = TypeVar("Sums", bound=Tally)
 
 
 class Blocks:
-    """Rows in this process, with the extent of their values."""
+    """Rows in this process.
 
-    def __init__(self, whole: Block, sizes: Extent) -> None:
-        self.whole, self.extent = whole, sizes
+    `measure` gives the extent of their values, or raises if one is not usable. Work that would show
+    such a value in its result need not ask before it begins, and so saves a pass.
+    """
+
+    def __init__(self, whole: Block, measure: Callable[[], Extent]) -> None:
+        self.whole, self._measure, self._extent = whole, measure, None
         self._describe(whole, len(whole))
+
+    _extent: Extent | None
+
+    @property
+    def extent(self) -> Extent:
+        return self.checked()
+
+    def checked(self) -> Extent:
+        self._extent = self._extent or self._measure()
+        return self._extent
+
+    def check_if_large(self, *results: np.ndarray) -> None:
+        """Look at the values, unless these results of theirs show that none is out of bounds."""
+        if (
+            not self._extent
+            and max(extent(np.ascontiguousarray(r)).largest for r in results) > 1e100
+        ):
+            self.checked()
 
     def _describe(self, some: Block, count: int) -> None:
         self.count, self.width = count, int(some.rows.values.shape[1])
@@ -142,7 +164,7 @@ class Blocks:
 
     def take(self, numbers: np.ndarray, weights: np.ndarray = UNWEIGHTED) -> "Blocks":
         """Some rows, in this process."""
-        return Blocks(Block(0, self.rows.take(numbers), weights), self.extent)
+        return Blocks(Block(0, self.rows.take(numbers), weights), self.checked)
 
     def index(self, metric: int) -> Any:
         """What searches among these rows."""
@@ -174,14 +196,22 @@ class Blocks:
         return paired_distances(self.rows, points, labels)
 
     def moments(self, cross: bool = False, single: bool = False) -> Moments:
-        cost = (3 + self.width / 4) * (1 + cross * self.width / 32)
+        cost = moments_cost(self.width, cross)
         size = 8 * self.width ** (1 + cross)
-        return self.fold(lambda part: moments(part.rows, cross, single), Moments.merge, cost, size)
+        with np.errstate(all="ignore"):
+            found = self.fold(
+                lambda part: moments(part.rows, cross, single), Moments.merge, cost, size
+            )
+        self.check_if_large(
+            found.origin, found.shift, np.diag(found.squares) if cross else found.squares
+        )
+        return found
 
     def project(self, centre: np.ndarray, directions: np.ndarray, dtype: type) -> np.ndarray:
         """`(rows - centre) @ directions.T`."""
         out = spill.empty((self.count, len(directions)), dtype)
         project(self.rows, centre, directions, out)
+        self.check_if_large(out[:, :1])
         return out
 
     @cached_property

@@ -25,7 +25,7 @@ class Node(NamedTuple, Generic[T]):
 
 def range_rows(width: int) -> int:
     """How many rows are summed together. Blocks are cut at multiples of this."""
-    return 8192 if width > 512 else max(4096, 2**18 >> width.bit_length())
+    return 8192 if width > 512 else max(4096, 2**19 >> max(2, width.bit_length()))
 
 
 def fold_ranges(

@@ -58,6 +58,11 @@ class Moments:
         return self.squares / (self.count - ddof)
 
 
+def moments_cost(width: int, cross: bool) -> float:
+    """A row's nanoseconds. Very wide products share the threads themselves, and count as none."""
+    return 0 if cross and width > 1024 else (0.5 + width / 4) * (1 + cross * width / 32)
+
+
 def moments(rows: Rows, cross: bool = False, single: bool = False) -> Moments:
     """Of one range of rows. With `single`, cross-products are formed in float32.
 
@@ -68,22 +73,34 @@ def moments(rows: Rows, cross: bool = False, single: bool = False) -> Moments:
     _sum_columns(rows, totals)
     first, sums, squares = totals[:, :width]
     shift = sums / count
-    if cross:
+    if cross and width > 1:
         return Moments(count, first, shift, centred_products(rows, totals[0], totals[1], single))
-    return Moments(count, first, shift, np.maximum(squares - sums * shift, 0))
+    squares = np.maximum(squares - sums * shift, 0)
+    return Moments(count, first, shift, squares[:, None] if cross else squares)
 
 
 @kernel
 def _sum_columns(rows: Rows, totals: np.ndarray) -> None:
     count, width = rows.values.shape
+    if width == 1 and not rows.factors.size:  # The column itself lies across the lanes.
+        first = np.float64(rows.values[0, 0])
+        sums = squares = v.splat(0.0)
+        for i in range(0, count - count % LANES, LANES):
+            moved = v.convert(v.load(rows.values, i), np.float64) - first
+            sums, squares = sums + moved, squares + moved * moved
+        totals[0, 0], totals[1, 0], totals[2, 0] = first, v.total(sums), v.total(squares)
+        for i in range(count - count % LANES, count):
+            totals[1, 0] += rows.values[i, 0] - first
+            totals[2, 0] += (rows.values[i, 0] - first) ** 2
+        return
     for top in range(0, count, 8):
         for column in range(0, width, LANES):
-            first = read(rows, 0, column)
+            firsts = read(rows, 0, column)
             sums, squares = v.load(totals, (1, column)), v.load(totals, (2, column))
             for i in range(top, min(top + 8, count)):
                 v.prefetch(rows.values, (i + 8, column))
-                moved = read(rows, i, column) - first
+                moved = read(rows, i, column) - firsts
                 sums, squares = sums + moved, squares + moved * moved
-            v.store(totals, (0, column), first)
+            v.store(totals, (0, column), firsts)
             v.store(totals, (1, column), sums)
             v.store(totals, (2, column), squares)

@@ -12,13 +12,16 @@ import numpy as np
 
 from covey.engine import tree
 from covey.engine.heap import Neighbours
-from covey.engine.rows import DOT, SQUARED, Rows, all_distances
+from covey.engine.pairs import all_distances, closest, closest_cost
+from covey.engine.rows import DOT, SQUARED, Rows
 from covey.engine.scan import Scan
 from covey.engine.vectors import LANES
 
 # In nanoseconds (bench/thresholds.py). Below the first, measuring every pair beats packing.
 WORTH_SCREENING = 20_000
 TREE_COST_A_POINT = 200
+# Of packing a short row for the screen.
+PACKING = 20
 
 
 class Index:
@@ -33,6 +36,9 @@ class Index:
 
     def search(self, queries: Rows, k: int, limit: float = math.inf) -> Neighbours:
         """The k nearest that are at most `limit` away. `heap.NOBODY` fills any places left."""
+        single = k == 1 and limit == math.inf and self.metric == SQUARED
+        if single and measuring_pays(queries, self.points):
+            return closest(queries, self.points)
         if limit == math.inf and not worth_screening(queries, self.points):
             distances = all_distances(queries, self.points, self.metric)
             order = distances.argsort(axis=1, kind="stable")[:, :k]
@@ -68,6 +74,13 @@ class Index:
 def nearest(queries: Rows, points: Rows, k: int = 1, metric: int = SQUARED) -> Neighbours:
     """Find each query's k nearest points."""
     return Index(points, metric).search(queries, k)
+
+
+def measuring_pays(queries: Rows, points: Rows, passes: int = 1) -> bool:
+    """Whether `closest` beats a screen, whose packing serves this many passes."""
+    (count, width), cost = queries.values.shape, closest_cost(queries, len(points.values))
+    screening = PACKING * (1 + width / 20) / passes + 2 + len(points.values) * (0.04 + width / 250)
+    return bool(WORTH_SCREENING) and (max(count, LANES) * (cost - screening) < WORTH_SCREENING)
 
 
 def worth_screening(queries: Rows, points: Rows) -> bool:

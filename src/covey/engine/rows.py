@@ -5,7 +5,6 @@ carries the reciprocal of its length, and is scaled as it is read. A row of zero
 0, and counts as a unit vector at right angles to all others.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +20,6 @@ from covey.engine.vectors import (
     load_first,
     prefetch,
     splat,
-    store_first,
     total,
 )
 
@@ -65,7 +63,6 @@ class Rows(NamedTuple):
 
 
 _UNSCALED = np.empty(0)
-_CACHED_VALUES = 3600
 _KNOWN = frozenset(KERNEL_TYPES)
 
 
@@ -101,17 +98,6 @@ def paired_distances(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     """The squared distance from each row to the point that `ids` names for it."""
     out = spill.empty(len(ids))
     map_ranges(lambda a, b: _paired(rows, points, ids, out, a, b), len(ids), rows.cost)
-    return out
-
-
-def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
-    """The sum for `metric` from each row to each point."""
-    out = spill.empty((len(rows.values), len(points.values)))
-    if points.values.shape[1] < LANES and not rows.unit and out.shape[1] >= LANES // 2:
-        task = partial(_all_narrow, metric, rows, np.array(points.values.T, np.float64, order="C"))
-    else:
-        task = partial(_all, metric, rows, points)
-    map_ranges(partial(task, out), len(out), rows.cost * out.shape[1] / 3)
     return out
 
 
@@ -153,7 +139,7 @@ def distance(metric: int, rows: Rows, i: int, points: Rows, j: int) -> Any:
             x = convert(load(rows.values, (i, column)), np.float64)
             y = convert(load(points.values, (j, column)), np.float64)
             x, y = (x * scale, y * other) if rows.factors.size else (x, y)
-            sums = _plus_terms(metric, sums, x, y)
+            sums = plus_terms(metric, sums, x, y)
         result = total(sums)
     for column in range(whole, width):
         result += term(metric, rows.values[i, column] * scale, points.values[j, column] * other)
@@ -161,7 +147,7 @@ def distance(metric: int, rows: Rows, i: int, points: Rows, j: int) -> Any:
 
 
 @inline
-def _plus_terms(metric: int, sums: Any, x: Any, y: Any) -> Any:
+def plus_terms(metric: int, sums: Any, x: Any, y: Any) -> Any:
     if metric == SQUARED:
         return sums + (x - y) * (x - y)
     return sums + absolute(x - y) if metric == MANHATTAN else sums - x * y
@@ -184,28 +170,3 @@ def _paired(
     for i in range(start, stop):
         fetch(rows, i + 2)
         out[i] = squared_distance(rows, i, points, ids[i])
-
-
-@kernel
-def _all(metric: int, rows: Rows, points: Rows, out: np.ndarray, start: int, stop: int) -> None:
-    """A few points stay in the first-level cache, while some rows pass by from the second."""
-    count, few = out.shape[1], max(1, _CACHED_VALUES // points.values.shape[1])
-    for top in range(start, stop, 16 * few):
-        for first in range(0, count, few):
-            for i in range(top, min(top + 16 * few, stop)):
-                for j in range(first, min(first + few, count)):
-                    out[i, j] = distance(metric, rows, i, points, j)
-
-
-@kernel
-def _all_narrow(
-    metric: int, rows: Rows, columns: np.ndarray, out: np.ndarray, start: int, stop: int
-) -> None:
-    """For under 16 columns, where `distance` sums in plain order: 16 points at a time."""
-    for i in range(start, stop):
-        for first in range(0, out.shape[1], LANES):
-            left, sums = out.shape[1] - first, splat(0.0)
-            for column in range(len(columns)):
-                x = splat(np.float64(rows.values[i, column]))
-                sums = _plus_terms(metric, sums, x, load_first(columns, (column, first), left))
-            store_first(out, (i, first), sums, left)

@@ -24,11 +24,15 @@ from covey.errors import ResourceError
 
 # Small arrays share a file of this size, as a process may open only so many.
 _SEGMENT_BYTES = 2**30
+_FEW = 1024
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any = np.float64, many: bool = False) -> np.ndarray:
     """An array no larger than a piece is always in memory, unless `many` such are kept at once."""
-    size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+    count = math.prod(shape) if isinstance(shape, tuple) else shape
+    if count <= _FEW:
+        return np.empty(shape, dtype)
+    size = count * np.dtype(dtype).itemsize
     if not size or (not many and size <= memory.piece_bytes()) or np.dtype(dtype).hasobject:
         return np.empty(shape, dtype)
     if memory.fits(size):

@@ -28,7 +28,7 @@ from covey.errors import ResourceError
 
 T = TypeVar("T")
 #: Checks a chunk, from its first row's number and the arrays, and measures it.
-Make = Callable[..., tuple[Block, Extent]]
+Make = Callable[..., tuple[Block, Callable[[], Extent]]]
 
 # Smaller chunks are joined to their neighbours.
 LEAST_VALUES = 2**20
@@ -41,7 +41,7 @@ class Share:
     def __init__(self, make: Make, starts: list[int], chunks: list[list[Any]]) -> None:
         made = [make(start, *arrays) for start, arrays in zip(starts, chunks, strict=True)]
         self.blocks = [block for block, _ in made]
-        self.extent = widest(sizes for _, sizes in made)
+        self.extent = widest(measure() for _, measure in made)
 
     def __sizeof__(self) -> int:
         return sum(b.rows.values.nbytes + b.weights.nbytes + b.targets.nbytes for b in self.blocks)
@@ -69,7 +69,7 @@ class SpreadBlocks(Blocks):
             for worker, places in self._layout
         ]
         looks = self._on_shares(lambda share: (share.extent, share.blocks[0].part(slice(0, 1))))
-        self.extent = widest(sizes for sizes, _ in looks)
+        self._extent = widest(sizes for sizes, _ in looks)
         self._describe(looks[0][1], count)
 
     @cached_property
@@ -90,7 +90,7 @@ class SpreadBlocks(Blocks):
         return self.gather(lambda block: block.weights) if self.weighted else UNWEIGHTED
 
     def local(self) -> Blocks:
-        return Blocks(self.whole, self.extent)
+        return Blocks(self.whole, partial(Extent, *self.extent))
 
     def map(self, function: Callable[[Block], T]) -> Iterable[T]:
         found = self._on_shares(lambda share: [function(block) for block in share.blocks])
@@ -135,7 +135,7 @@ class SpreadBlocks(Blocks):
 
         values, factors = spill.joined(self.map(inside), len(numbers))
         rows = Rows.of(values, factors[:, 0] if self.unit else None)
-        return Blocks(Block(0, rows.take(order.argsort()), weights), self.extent)
+        return Blocks(Block(0, rows.take(order.argsort()), weights), partial(Extent, *self.extent))
 
     def index(self, metric: int) -> "SpreadIndex":
         return SpreadIndex(self, metric)

@@ -8,6 +8,7 @@ import contextlib
 import contextvars
 import functools
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -31,11 +32,14 @@ _most = contextvars.ContextVar("most", default=2**20)
 def thread_count() -> int:
     """The cores that this process may use, capped by `at_most` and by `COVEY_THREADS`.
 
-    Without that, `OMP_NUM_THREADS` caps them, which is how joblib shares cores among its workers.
+    Without that, `OMP_NUM_THREADS` caps them in a worker process, as joblib shares cores that way.
+    Not so in the main one, where Dask leaves it set to 1 after starting a cluster.
     """
     cap, most = os.environ.get("COVEY_THREADS"), min(_cores(), _most.get())
     if not cap:
-        shared = os.environ.get("OMP_NUM_THREADS", "")
+        processes = sys.modules.get("multiprocessing")
+        worker = processes and getattr(processes, "parent_process", bool)()
+        shared = os.environ.get("OMP_NUM_THREADS", "") if worker else ""
         return min(int(shared) or most, most) if shared.isdecimal() else most
     if not cap.isdecimal() or int(cap) < 1:
         raise InputError(f'COVEY_THREADS is "{cap}". Set it to a whole number, 1 or more.')

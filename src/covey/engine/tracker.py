@@ -10,8 +10,9 @@ import numpy as np
 from covey.engine import screen, spill
 from covey.engine import vectors as v
 from covey.engine.frame import Frame
-from covey.engine.nearest import worth_screening
-from covey.engine.rows import Rows, all_distances, paired_distances
+from covey.engine.nearest import measuring_pays
+from covey.engine.pairs import closest
+from covey.engine.rows import Rows, paired_distances
 from covey.engine.sweep import GUARD, Scratch, sweep
 from covey.engine.threads import map_ranges
 from covey.engine.vectors import LANES
@@ -20,6 +21,7 @@ from covey.engine.vectors import LANES
 # (bench/thresholds.py), and if it fits in these bytes or in half those of the rows.
 WORTH_BOUNDING = 200
 SLACK_BYTES = 2**25
+_LIKELY_PASSES = 20
 _NO_KEYS = np.empty((0, LANES))
 # Rows are sorted in windows, which threads can share and caches can hold.
 _WINDOW_ROWS_A_POINT = 2048
@@ -37,8 +39,8 @@ class Tracker:
     def follow(self, points: Rows) -> np.ndarray:
         """Update `labels`, and list the rows that changed. `points` must not change afterwards."""
         if not self._packed:
-            if not worth_screening(self._rows, points):
-                nearest = all_distances(self._rows, points).argmin(1)
+            if measuring_pays(self._rows, points, _LIKELY_PASSES):
+                nearest = closest(self._rows, points).indices[:, 0]
                 changed = (nearest != self.labels).nonzero()[0]
                 self.labels[:] = nearest
                 return changed

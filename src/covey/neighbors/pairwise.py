@@ -1,9 +1,11 @@
 """The distances between all pairs of rows."""
 
+from contextlib import nullcontext
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine.rows import all_distances
+from covey.engine.pairs import all_distances
 from covey.engine.threads import at_most
 from covey.errors import InputError
 from covey.metrics import METRICS, metric_name
@@ -24,5 +26,5 @@ def pairwise_distances(
     others = data if Y is None else as_blocks(in_order(Y, column_labels(X)), "Y", unit=kind.unit)
     if others.width != data.width:
         raise InputError(f"X has {data.width} columns, but Y has {others.width}. Make them agree.")
-    with at_most(as_threads(-1 if n_jobs is None else n_jobs)):
+    with nullcontext() if n_jobs is None else at_most(as_threads(n_jobs)):
         return kind.finish(all_distances(data.rows, others.rows, kind.summed))

@@ -78,7 +78,7 @@ class LinearDiscriminantAnalysis(Transformer):
             ) / data.count
         mean = means[0] + priors @ (means - means[0])
         spreads, variances, axes = _standardised(
-            within, priors @ np.square(means - mean), data.count
+            within, priors @ np.square(means - mean), data.count, self.shrinkage == "auto"
         )
         shrinkage = self._shrinkage(
             variances, np.isfinite(spreads).sum(), data.count - len(classes)
@@ -105,7 +105,9 @@ class LinearDiscriminantAnalysis(Transformer):
 
     @by_rows
     def _transform(self, X: ArrayLike) -> np.ndarray:
-        return self._like_training(X).project(self.mean_, self.directions_, float_type(X))
+        return self._like_training(X, late=True).project(
+            self.mean_, self.directions_, float_type(X)
+        )
 
     def _names_out(self, names: list[str]) -> list[str]:
         return self._numbered(len(self.directions_))
@@ -151,7 +153,10 @@ class LinearDiscriminantAnalysis(Transformer):
         return accuracy(y, self.predict(X), sample_weight)
 
     def _scores(self, X: ArrayLike) -> np.ndarray:
-        return self._like_training(X).project(self.mean_, self.slopes_, np.float64) + self.offsets_
+        return (
+            self._like_training(X, late=True).project(self.mean_, self.slopes_, np.float64)
+            + self.offsets_
+        )
 
     def _priors(self, sizes: np.ndarray) -> np.ndarray:
         shares = sizes if self.priors is None else as_numbers(self.priors, "priors")
@@ -208,13 +213,22 @@ def _members(codes: np.ndarray, sizes: np.ndarray) -> Iterable[np.ndarray]:
 
 
 def _standardised(
-    within: np.ndarray, between: np.ndarray, count: int
+    within: np.ndarray, between: np.ndarray, count: int, shrunk: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns' spreads, infinite for a constant one, and the eigenpairs of S in their units."""
     wide = len(within) < within.shape[1]
     inside = (np.square(within).sum(axis=0) if wide else np.diag(within)) / count
     spreads = np.sqrt(np.maximum(inside, 1e-6 * between))
     spreads[spreads == 0] = np.inf
+    if wide and shrunk:  # Shrinking drowns the faint directions, which the rows' products lose.
+        scaled = within / spreads
+        squares, vectors = np.linalg.eigh(scaled @ scaled.T)
+        real = squares > 1e-10 * squares[-1]
+        return (
+            spreads,
+            squares[real] / count,
+            (vectors[:, real] / np.sqrt(squares[real])).T @ scaled,
+        )
     if wide:
         _, sizes, axes = np.linalg.svd(within / spreads, full_matrices=False)
         return spreads, sizes**2 / count, axes

@@ -70,7 +70,7 @@ class PCA(Transformer):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the components. `y` is ignored."""
-        data = as_blocks(X)
+        data = as_blocks(X, late=True)
         self._check_rows(data.count)
         self._learn(*principal_axes(data, self._wanted(data.count, data.width)))
         vars(self).pop("running_", None)
@@ -105,7 +105,7 @@ class PCA(Transformer):
 
     @by_rows
     def _transform(self, X: ArrayLike) -> np.ndarray:
-        data, directions = self._like_training(X), self.components_
+        data, directions = self._like_training(X, late=True), self.components_
         if self.whiten:
             spreads = np.sqrt(self.explained_variance_)
             directions = directions / np.where(spreads > 0, spreads, np.inf)[:, None]

@@ -34,7 +34,7 @@ class StandardScaler(Transformer):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Measure the columns. `y` is ignored."""
-        data = as_blocks(X)
+        data = as_blocks(X, late=True)
         self._learn(data.moments())
         self._remember_columns(X, data.width)
         return self

@@ -40,8 +40,8 @@ class Spectrum:
 
 def principal_axes(data: Blocks, wanted: Wanted) -> tuple[Moments, Spectrum]:
     size = min(data.count, data.width)
-    single = data.dtype == np.float32 and 1e-12 < data.extent.largest < 1e12
-    single = single and size >= _SINGLE_SIZE and wanted <= size / 2
+    single = data.dtype == np.float32 and size >= _SINGLE_SIZE and wanted <= size / 2
+    single = single and 1e-12 < data.extent.largest < 1e12
     if data.count < data.width:
         about = data.moments()
         found = _by_gram(data, about, wanted, single=True) if single and wanted >= 1 else None

@@ -9,26 +9,31 @@ is repeated with θ, the residuals and their products in double-double (Björck 
 stops changing. A large problem that is well conditioned needs no such repeats.
 """
 
-import operator
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from covey.engine.blocks import Block, Blocks
+from covey.engine.blocks import NO_TARGETS, UNWEIGHTED, Block, Blocks
 from covey.engine.compiler import kernel
 from covey.engine.doubled import add, multiply, two_sum
 from covey.engine.factors import Axes, correlation_axes, spans
+from covey.engine.moments import Moments, moments, moments_cost
 from covey.engine.products import correlate
-from covey.regress.problem import Fit, Problem, own_columns, target_moments
+from covey.engine.rows import as_rows
+from covey.regress.inverse import Inverse
+from covey.regress.problem import Fit, Problem, own_columns
 
 # Up to this many products, refining is too cheap to skip. Above, it is skipped if the plain
 # answer has about 11 digits: if the condition number, and the signal against the noise, allow.
 ALWAYS_REFINED = 200_000
 WELL_CONDITIONED = 300
+# Below this condition number, cross-products give the standard errors 13 digits too.
+_EVEN = 30
 _LEAST_NOISE = 1e-6
 _MOST_STEPS = 12
 
+_Products = tuple[Moments, Moments, np.ndarray]
 _Sums = tuple[np.ndarray, np.ndarray]
 _exact = np.vectorize(Fraction, otypes=[object])
 
@@ -37,122 +42,110 @@ def solve(problem: Problem, penalties: np.ndarray) -> Fit:
     data, width, skip = problem.data, problem.width, int(problem.intercept)
     large = data.count * problem.targets * width > ALWAYS_REFINED
     plain = problem.columns is own_columns and problem.intercept and not data.weighted
-    reduced = _by_products(data) if large and plain and data.count > width else None
-    centre, axes, products, whole = reduced or _by_factor(problem)
-    inverse, rank = _Inverse(axes, penalties), len(axes.sizes)
+    reduced = _by_products(data, penalties) if plain and data.count > width else None
+    if not reduced or not (large or reduced.inverse.condition < _EVEN):
+        data.checked()
+        reduced = _by_factor(problem, penalties)
+    centre, inverse, products, whole = reduced
     slopes = inverse.times(products)
     squares = whole - (slopes * (products + penalties[:, None] * slopes)).sum(axis=0)
     if large and inverse.condition < WELL_CONDITIONED and (squares >= _LEAST_NOISE * whole).all():
         coefficients = np.vstack([centre[width:] - centre[:width] @ slopes, slopes])
     else:
-        coefficients, squares = _refined(problem, centre, inverse, penalties)
+        coefficients, squares = _refined(problem, centre, inverse, penalties, slopes)
 
-    freedom = data.counted - rank - skip
-    root = np.column_stack([np.zeros(width), inverse.root()])
-    root = np.vstack(
-        [np.r_[skip / np.sqrt(problem.data.mass), -centre[:width] @ root[:, 1:]], root]
-    )
+    freedom, spread = data.counted - inverse.rank - skip, inverse.root()
+    root = np.zeros((width + 1, spread.shape[1] + 1))
+    root[0, 0], root[0, 1:], root[1:, 1:] = skip / data.mass**0.5, -centre[:width] @ spread, spread
     variances = squares / freedom if freedom > 0 else np.full_like(squares, np.nan)
-    return Fit(coefficients, root, variances, rank, inverse.dependent)
+    return Fit(coefficients, root, variances, inverse.rank, inverse.dependent)
 
 
 class _Reduced(NamedTuple):
-    """About `centre`: a factor of the columns A, then AᵀY, and each target's sum of squares."""
+    """About `centre`: the inverse for the columns A, then AᵀY, and each target's sum of squares."""
 
     centre: np.ndarray
-    axes: Axes
+    inverse: Inverse
     products: np.ndarray
     whole: np.ndarray
 
 
-def _by_products(data: Blocks) -> _Reduced | None:
-    about = data.moments(cross=True)
-    if not (axes := correlation_axes(data, about)):
-        return None
-    mean, targets = about.mean, target_moments(data)
-    products = data.fold(
-        lambda part: correlate(part.rows, mean, targets.centre(part.targets)),
-        operator.add,
-        3 + data.width * data.target_count / 4,
-    )
-    return _Reduced(np.r_[mean, targets.mean], axes, products, targets.squares)
+def _by_products(data: Blocks, penalties: np.ndarray) -> _Reduced | None:
+    cost = moments_cost(data.width, cross=True) * (1 + 8 * data.target_count / data.width)
+    with np.errstate(all="ignore"):
+        about, targets, products = data.fold(_products, _merged, cost, 8 * data.width**2)
+    data.check_if_large(about.origin, about.shift, np.diag(about.squares))
+    inverse = None if penalties.any() else Inverse.by_cholesky(about.squares)
+    if not inverse and (axes := correlation_axes(data, about)):
+        inverse = Inverse.of_axes(axes, penalties)
+    centre = np.concatenate([about.mean, targets.mean])
+    return _Reduced(centre, inverse, products, targets.squares) if inverse else None
 
 
-def _by_factor(problem: Problem) -> _Reduced:
+def _products(part: Block) -> _Products:
+    about, targets = moments(part.rows, cross=True), moments(as_rows(part.targets))
+    return about, targets, correlate(part.rows, about.mean, targets.centre(part.targets))
+
+
+def _merged(one: _Products, other: _Products) -> _Products:
+    weight = one[0].count * other[0].count / (one[0].count + other[0].count)
+    between = np.outer(weight * one[0].gap_to(other[0]), one[1].gap_to(other[1]))
+    return one[0].merge(other[0]), one[1].merge(other[1]), one[2] + other[2] + between
+
+
+def _by_factor(problem: Problem, penalties: np.ndarray) -> _Reduced:
     skip = int(problem.intercept)
     columns, targets = np.split(problem.factor()[skip:, skip:], [problem.width], axis=1)
     return _Reduced(
-        problem.centre, Axes.of_factor(columns), columns.T @ targets, np.square(targets).sum(axis=0)
+        problem.centre,
+        Inverse.of_axes(Axes.of_factor(columns), penalties),
+        columns.T @ targets,
+        np.square(targets).sum(axis=0),
     )
 
 
-class _Inverse:
-    """Applies (AᵀA + P)⁻¹, or where that does not exist, the inverse that gives the least norm."""
-
-    def __init__(self, axes: Axes, penalties: np.ndarray) -> None:
-        self._factor, width = axes.factor(), len(axes.lengths)
-        self._penalised = bool(penalties.any())
-        if self._penalised and 2 * len(self._factor) < width and not np.ptp(penalties):
-            # The answer lies among the few rows, so the other directions need not be factored.
-            _, sizes, turns = np.linalg.svd(self._factor, full_matrices=False)
-            axes = Axes(np.ones(width), np.sqrt(sizes**2 + penalties[0]), turns)
-        elif self._penalised:
-            axes = Axes.of_factor(np.vstack([self._factor, np.diag(np.sqrt(penalties))]))
-        self.condition = axes.sizes[0] / axes.sizes[-1] if len(axes.sizes) else 1.0
-        self._root = _least_norm(axes, (axes.turns * axes.inverse_lengths).T / axes.sizes)
-        inside = np.square(axes.turns).sum(axis=0)
-        self.dependent = [] if self._penalised else np.flatnonzero(inside < 1 - 1e-9).tolist()
-
-    def times(self, gradient: np.ndarray) -> np.ndarray:
-        return self._root @ (self._root.T @ gradient)
-
-    def root(self) -> np.ndarray:
-        """K, with KKᵀ the covariance of the slopes under unit noise."""
-        return self.times(self._factor.T) if self._penalised else self._root
-
-
-def _least_norm(axes: Axes, root: np.ndarray) -> np.ndarray:
-    """Take out of `root` whatever lies in directions that change no fitted value."""
-    tied = np.flatnonzero((np.square(axes.turns).sum(axis=0) < 1 - 1e-9) & (axes.lengths > 0))
-    if len(tied):
-        _, sizes, turns = np.linalg.svd(axes.turns[:, tied], full_matrices=False)
-        spanned = np.linalg.qr((turns[sizes > 0.5] * axes.lengths[tied]).T).Q
-        root[tied] = spanned @ (spanned.T @ root[tied])
-    return root
-
-
 def _refined(
-    problem: Problem, centre: np.ndarray, inverse: _Inverse, penalties: np.ndarray
+    problem: Problem,
+    centre: np.ndarray,
+    inverse: Inverse,
+    penalties: np.ndarray,
+    slopes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients as Fractions, and each target's sum of squared residuals."""
+    """The coefficients, and the sums of squared residuals. Those of made columns are Fractions."""
     width, targets = problem.width, problem.targets
     theta, before = np.zeros((2, targets, width + 1)), np.inf
-    theta[0, :, width] = centre[width:]
+    theta[0, :, :width], theta[0, :, width] = slopes.T, centre[width:]
+    # Each step leaves about this share of the error's square, until two steps have shown how much.
+    shrinking = min(1, (inverse.condition**2 * 1e-13) ** 2)
     for _ in range(_MOST_STEPS):
         sums, squares = _residual_sums(problem, centre, theta)
         gradient = (sums[0, :, :width] - penalties * theta[0, :, :width]) + (
             sums[1, :, :width] - penalties * theta[1, :, :width]
         )
-        step = np.column_stack(
-            [
-                inverse.times(gradient.T).T,
-                sums[0, :, width] * (problem.intercept / problem.data.mass),
-            ]
-        )
+        step = sums[0] * (problem.intercept / problem.data.mass)
+        step[:, :width] = inverse.times(gradient.T).T
         _advance(theta.reshape(2, -1), step.ravel())
         size = (
             np.abs(step[:, :width] * gradient).sum()
             + problem.data.mass * np.square(step[:, width]).sum()
         )
         # Steps shrink by a steady factor, so the next one's size is known.
-        coming = size * (size / before if before < np.inf else 1)
-        if coming <= 1e-44 * squares.sum() or not size or size > before / 4:
+        coming = size * (size / before if before < np.inf else shrinking)
+        settled = coming <= 1e-44 * squares.sum() and size <= 1e-17 * squares.sum()
+        if settled or not size or size > before / 4:
             break
         before = size
+    if problem.columns is own_columns:
+        # The intercept is what a row of zeros with the target 0 is missed by.
+        sums, zeros = np.zeros_like(theta), np.zeros((1, width))
+        given = zeros, NO_TARGETS, np.zeros((1, targets)), UNWEIGHTED
+        _residual_products(*given, centre, theta, sums, np.zeros(targets))
+        return np.concatenate([0 - sums[0, :, width:], theta[0, :, :width]], axis=1).T, squares
     exact = (_exact(theta[0]) + _exact(theta[1])).T
-    return np.vstack(
-        [exact[width] - _exact(centre[:width]) @ exact[:width], exact[:width]]
-    ), squares
+    return (
+        np.vstack([exact[width] - _exact(centre[:width]) @ exact[:width], exact[:width]]),
+        squares,
+    )
 
 
 def _residual_sums(

@@ -110,7 +110,12 @@ class LinearRegression(LeastSquares):
     @with_n_jobs
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit one target, or a row of them for each row."""
-        data = as_blocks(X, weights=sample_weight, targets=required(y))
+        data = as_blocks(
+            X,
+            weights=sample_weight,
+            targets=required(y),
+            late=not self.positive and self.solver == "direct",
+        )
         problem = Problem(data, own_columns, data.width, bool(self.fit_intercept))
         penalties = np.full(data.width, finite_number(self.alpha, "alpha"))
         if self.positive:
@@ -132,7 +137,7 @@ class LinearRegression(LeastSquares):
     @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The fitted values."""
-        data = self._like_training(X)
+        data = self._like_training(X, late=True)
         values = data.project(np.zeros(data.width), np.atleast_2d(self.coef_), np.float64)
         values += self.intercept_
         return values if self.coef_.ndim == 2 else values[:, 0]

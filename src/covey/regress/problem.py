@@ -102,6 +102,10 @@ class Fit:
     losses: np.ndarray | None = None
 
     def standard_errors(self, root: np.ndarray | None = None) -> np.ndarray:
-        return np.outer(
-            np.hypot.reduce(self.root if root is None else root, axis=1), np.sqrt(self.variances)
-        )
+        return np.outer(_lengths(self.root if root is None else root), np.sqrt(self.variances))
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    """Each row's length, even if its square would overflow."""
+    peaks = np.abs(rows).max(axis=1, keepdims=True)
+    return peaks[:, 0] * np.linalg.norm(rows / (peaks + (peaks == 0)), axis=1)
