@@ -9,10 +9,12 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 
 from covey import dask_input
+from covey.conversion import column_labels, column_names, in_order
 from covey.engine.blocks import Blocks
 from covey.engine.threads import at_most
 from covey.errors import InputError, NotFittedError, familiar
-from covey.validation import as_blocks, as_threads, column_labels, column_names, in_order
+from covey.settings import as_threads
+from covey.validation import as_blocks
 
 
 def _defaults(estimator: type) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from covey.engine.rows import DOT, MANHATTAN, SQUARED
 from covey.engine.threads import map_ranges
 from covey.errors import InputError
-from covey.validation import one_of
+from covey.settings import one_of
 
 
 @dataclass(frozen=True)

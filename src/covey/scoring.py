@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from covey.engine.factors import spans
 from covey.errors import InputError
+from covey.settings import as_seed
 from covey.targets import as_column, as_values, encode
-from covey.validation import as_seed, as_weights
+from covey.validation import as_weights
 
 
 class Split(NamedTuple):

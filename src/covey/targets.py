@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from covey.conversion import as_numbers
 from covey.dask_input import is_dask
 from covey.engine import spill
 from covey.engine.memory import pieces
 from covey.errors import DataConversionWarning, InputError, familiar
-from covey.validation import as_blocks, as_numbers, values_for
+from covey.validation import as_blocks, values_for
 
 
 def as_column(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:

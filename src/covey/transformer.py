@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.conversion import as_numbers
 from covey.dask_input import is_dask
 from covey.engine.rows import as_rows
 from covey.estimator import Estimator
-from covey.validation import as_numbers, one_of
+from covey.settings import one_of
 
 
 @dataclass(frozen=True)

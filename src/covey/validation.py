@@ -1,75 +1,26 @@
-"""The door: what callers pass in is checked here once, and trusted from then on."""
+"""The door for rows, weights and labels: each is checked here once, and trusted from then on."""
 
 import math
-import numbers
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from covey import dask_input
-from covey.engine import memory, spill
+from covey.conversion import as_numbers, column_names, place_of
+from covey.engine import spill
 from covey.engine.blocks import Block, Blocks
 from covey.engine.extent import Extent, extent
 from covey.engine.rows import as_rows
-from covey.engine.threads import thread_count
-from covey.errors import InputError, NotNumbersError
+from covey.errors import InputError
 from covey.limits import (
     LARGEST_VALUE,
     LARGEST_WEIGHT,
     MOST_COLUMNS,
-    MOST_SPARSE_VALUES,
-    refuse_above,
 )
 
 _ALL_ZERO = "sample_weight is all zero. Give at least one row a weight above zero."
-
-
-def as_numbers(given: Any, name: str) -> np.ndarray:
-    """An array of real numbers, of any shape. Its values have not been looked at."""
-    if type(given) is np.ndarray and given.dtype.kind in "biuf":
-        return given
-    if hasattr(given, "tocsr"):
-        given = _dense(given, name)
-    if np.ma.is_masked(given):
-        raise InputError(f"{name} has masked values. Fill them, or leave their rows out.")
-    try:
-        array = dask_input.computed(given) if dask_input.is_dask(given) else np.asarray(given)
-    except ValueError as error:
-        raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
-    if array.dtype.kind == "c":
-        raise InputError(
-            f"Complex data not supported: pass the real and imaginary parts of {name}."
-        )
-    if array.dtype.kind in "biuf":
-        return array
-    detail = ""
-    if array.dtype.kind == "O" and not any(isinstance(cell, str | bytes) for cell in array.flat):
-        try:
-            return array.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            detail = f" ({error})"
-    for index, cell in np.ndenumerate(array):
-        if not isinstance(cell, numbers.Real | np.bool_):
-            raise NotNumbersError(
-                f"{_place(name, column_names(given), index)}: {str(cell)!r} is not a"
-                f" number{detail}. Fix the value, or leave its column out."
-            )
-    return array.astype(np.float64)
-
-
-def _dense(sparse: Any, name: str) -> np.ndarray:
-    advice = (
-        "Covey makes it dense, so first reduce its columns, as scikit-learn's TruncatedSVD does."
-    )
-    refuse_above(
-        math.prod(sparse.shape), MOST_SPARSE_VALUES, f"{name}, a sparse matrix,", "cells", advice
-    )
-    if sparse.ndim != 2:
-        return sparse.toarray()
-    rows, count = sparse.tocsr(), sparse.shape[0]
-    return spill.joined((rows[s].toarray() for s in memory.pieces(count, 8 * rows.shape[1])), count)
 
 
 def as_blocks(
@@ -208,87 +159,11 @@ def as_labels(given: Any, count: int, groups: int) -> np.ndarray:
     return spill.copy(labels, np.int32)
 
 
-def whole_number(value: Any, name: str, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} is {value!r}. It must be a whole number, {least} or more.")
-    return int(value)
-
-
-def finite_number(value: Any, name: str, least: float = 0) -> float:
-    if not isinstance(value, numbers.Real) or not (math.isfinite(value) and float(value) >= least):
-        bound = f", {least:g} or more" if math.isfinite(least) else ""
-        raise InputError(f"{name} is {value!r}. It must be a number{bound}.")
-    return float(value)
-
-
-def one_of(value: Any, name: str, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        listed = ", ".join(f'"{choice}"' for choice in choices)
-        raise InputError(f"{name} is {value!r}. Choose from {listed}.")
-    return value
-
-
-def as_seed(random_state: Any) -> int:
-    """A seed from a whole number, a NumPy generator, or None for a fresh one."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31))
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**31))
-    return whole_number(random_state, "random_state", least=0)
-
-
-def as_threads(n_jobs: Any) -> int:
-    """As in joblib, -1 is every core, and -2 all but one."""
-    if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or not n_jobs:
-        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
-    return int(n_jobs) if n_jobs > 0 else max(1, thread_count() + 1 + int(n_jobs))
-
-
-def column_labels(given: Any) -> list[Any]:
-    return list(getattr(given, "columns", ()))
-
-
-def in_order(given: Any, wanted: list[Any]) -> Any:
-    """A frame with the `wanted` columns, by name. Labels that are not text only set the order."""
-    labels = column_labels(given)
-    if not (labels and wanted) or labels == wanted:
-        return given
-    lacking, unseen = set(wanted) - set(labels), set(labels) - set(wanted)
-    named = all(isinstance(label, str) for label in (*labels, *wanted))
-    if lacking and named:
-        lists = {"unseen at fit time": unseen, "seen at fit time, yet now missing": lacking}
-        raise InputError(
-            "The feature names should match those that were passed during fit.\n"
-            + "".join(
-                f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in sorted(names)[:12])
-                for title, names in lists.items()
-                if names
-            )
-            + "Add the missing columns, or rename them."
-        )
-    if len(set(labels)) < len(labels) or len(set(wanted)) < len(wanted):
-        raise InputError("Some columns share a name, so they cannot be matched. Rename them.")
-    return given if lacking else given[wanted]
-
-
-def column_names(given: Any) -> list[str] | None:
-    """A frame's column names, if all of them are text."""
-    names = column_labels(given)
-    return names if names and all(isinstance(name, str) for name in names) else None
-
-
-def _place(name: str, names: list[str] | None, index: tuple[int, ...]) -> str:
-    if len(index) != 2:
-        return f"{name}{list(index)}"
-    column = f'"{names[index[1]]}"' if names else index[1]
-    return f"{name}, row {index[0]}, column {column}"
-
-
 def _bad_value(name: str, names: list[str] | None, start: int, matrix: np.ndarray) -> InputError:
     limit = np.float64(LARGEST_VALUE)
     row = int(spill.mapped(lambda some: (abs(some) <= limit).all(axis=1), matrix).argmin())
     column = int(np.argmin(np.abs(matrix[row]) <= limit))
-    value, place = matrix[row, column], _place(name, names, (start + row, column))
+    value, place = matrix[row, column], place_of(name, names, (start + row, column))
     if np.isnan(value):
         return InputError(f"{place} is NaN. Fill in missing values, or leave their rows out.")
     if np.isinf(value):

@@ -1,5 +1,7 @@
 """The `covey` command: its subcommands, its exit statuses, and Ctrl-C."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -69,6 +71,9 @@ def _stop(number: int, frame: object) -> None:
 
 
 def main() -> None:
+    # Importing makes many objects and no garbage, and looking through them takes a tenth of a run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, _stop)
     if threads := os.environ.get("COVEY_THREADS", "").lstrip("0"):

@@ -23,7 +23,8 @@ from covey.cluster.steps import is_cosine
 from covey.engine.draws import some_rows
 from covey.errors import InputError
 from covey.progress import Progress, silent
-from covey.validation import as_blocks, as_seed, whole_number
+from covey.settings import as_seed, whole_number
+from covey.validation import as_blocks
 
 FITTED_ROWS = 8000
 SCORED_ROWS = 2000

@@ -20,6 +20,7 @@ from covey.cluster.steps import (
     reported_loss,
 )
 from covey.cluster.stops import STOPS, Stop, stop_rule
+from covey.conversion import column_labels, in_order
 from covey.engine.blocks import Blocks
 from covey.engine.nearest import nearest
 from covey.engine.pairs import all_distances
@@ -27,17 +28,10 @@ from covey.engine.rows import Rows
 from covey.errors import ConvergenceWarning, InputError, familiar
 from covey.estimator import by_rows
 from covey.progress import Progress, silent
+from covey.settings import as_seed, finite_number, one_of, whole_number
 from covey.targets import label_counts
 from covey.transformer import Transformer
-from covey.validation import (
-    as_blocks,
-    as_seed,
-    column_labels,
-    finite_number,
-    in_order,
-    one_of,
-    whole_number,
-)
+from covey.validation import as_blocks
 
 
 class Checkpoint:

@@ -6,20 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.cluster.stops import largest_shift
+from covey.conversion import column_labels, in_order
 from covey.engine.blocks import Block, Blocks
 from covey.engine.nearest import Index
 from covey.engine.rows import SQUARED, Rows, as_rows
 from covey.engine.sums import GroupSums
 from covey.errors import InputError
 from covey.metrics import Metric, as_metric
-from covey.validation import (
-    as_blocks,
-    as_labels,
-    column_labels,
-    finite_number,
-    in_order,
-    whole_number,
-)
+from covey.settings import finite_number, whole_number
+from covey.validation import as_blocks, as_labels
 
 
 def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.ndarray:

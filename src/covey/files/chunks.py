@@ -91,7 +91,11 @@ def to_array(columns: Columns) -> np.ndarray:
 
 
 def from_array(values: np.ndarray, names: list[str]) -> pl.DataFrame:
-    parts = (values[span] for span in spans(*values.shape))
+    kind = np.promote_types(values.dtype, np.float32 if values.dtype.kind == "f" else np.uint8)
+    parts = (
+        values[span].astype(kind if kind.itemsize <= 8 else float, copy=False)
+        for span in spans(*values.shape)
+    )
     return stacked(pl.from_numpy(part, names, orient="row") for part in parts)
 
 

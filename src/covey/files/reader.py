@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from covey.conversion import as_numbers
 from covey.engine import spill
 from covey.errors import InputError
 from covey.files import chunks, features
@@ -17,7 +18,6 @@ from covey.files.dataset import Dataset
 from covey.files.formats import Array, from_memory, load
 from covey.files.options import ReadOptions, parse_shape
 from covey.files.table import Table
-from covey.validation import as_numbers
 
 
 def read(source: Any, **options: Any) -> Dataset:

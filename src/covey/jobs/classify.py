@@ -32,8 +32,8 @@ from covey.progress import Progress, silent
 from covey.report.page import Report
 from covey.report.wording import counted, percent, text_table
 from covey.scoring import confusion_matrix, stratified_split
+from covey.settings import whole_number
 from covey.targets import encode
-from covey.validation import whole_number
 
 HELD_OUT = 0.2
 

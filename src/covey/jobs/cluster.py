@@ -11,6 +11,7 @@ import polars as pl
 from covey.cluster.choose import KChoice, choose_k
 from covey.cluster.kmeans import KMeans
 from covey.cluster.steps import update
+from covey.conversion import as_numbers
 from covey.engine import spill
 from covey.errors import InputError
 from covey.files import chunks
@@ -28,8 +29,8 @@ from covey.jobs.workers import shared
 from covey.progress import Progress, silent
 from covey.report.page import Report
 from covey.report.wording import counted, number, series
+from covey.settings import whole_number
 from covey.targets import label_counts
-from covey.validation import as_numbers, whole_number
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from covey import limits
-from covey.engine.rows import as_rows
 from covey.files import chunks
 from covey.files.cells import without_nan
 from covey.files.dataset import Dataset
@@ -105,7 +104,7 @@ def run_describe(
         gone = {name for name, why in data.left_out.items() if why in hidden}
         frame = pl.DataFrame([_comparable(c) for c in data.table if c.name not in gone])
     else:
-        frame = chunks.from_array(as_rows(data.X).values, data.feature_names)
+        frame = chunks.from_array(data.X, data.feature_names)
         frame = pl.DataFrame([without_nan(column) for column in frame])
     classes, groups = None, []
     if data.targets.width:

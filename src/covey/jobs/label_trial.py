@@ -23,7 +23,7 @@ from covey.progress import Progress, silent
 from covey.report.charts import Plot
 from covey.report.page import Grid, Report, Section
 from covey.report.wording import counted, percent, text_table
-from covey.validation import whole_number
+from covey.settings import whole_number
 
 COMPONENTS = 70
 

@@ -27,7 +27,7 @@ from covey.neighbors.search import NearestNeighbors
 from covey.progress import Progress, silent
 from covey.report.page import Report
 from covey.report.wording import counted, number, text_table
-from covey.validation import whole_number
+from covey.settings import whole_number
 
 _PRINTED = 10
 # Queries are searched this many at a time, to show progress.

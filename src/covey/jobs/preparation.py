@@ -21,7 +21,8 @@ from covey.jobs.workers import shared
 from covey.reduce.pca import PCA
 from covey.reduce.scaler import StandardScaler
 from covey.report.wording import counted, percent, series
-from covey.validation import as_blocks, one_of
+from covey.settings import one_of
+from covey.validation import as_blocks
 
 FEW_COLUMNS = 40
 UNEQUAL_SPREADS = 100

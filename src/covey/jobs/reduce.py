@@ -31,7 +31,7 @@ from covey.reduce.pca import PCA
 from covey.report.page import Report
 from covey.report.wording import counted, percent
 from covey.scoring import stratified_split
-from covey.validation import one_of
+from covey.settings import one_of
 
 DEFAULT_SHARE = 0.95
 # Information gain and the held-out accuracy are measured on at most this many rows.

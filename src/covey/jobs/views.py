@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from covey.files.dataset import Dataset
-from covey.reduce.pca import PCA
 from covey.report.charts import Cloud, Plot
 from covey.report.page import Part
 from covey.report.wording import number, percent
@@ -63,6 +62,8 @@ def row_cells(data: Dataset, row: int, head: list[str] | None = None) -> list[st
 
 def main_directions(rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Rows and pins along the rows' three leading principal components, with the axes' titles."""
+    from covey.reduce.pca import PCA  # It loads the compiler, which `describe` does without.
+
     if len(rows) < 2:
         return np.zeros((1, 1)), np.zeros((len(pins), 1)), ["component 1"]
     pca = PCA(min(3, *rows.shape)).fit(rows[shown_rows(len(rows), FITTED_ROWS)])

@@ -17,13 +17,12 @@ from typing import Any
 import numpy as np
 
 from covey.engine import memory, spill
-from covey.engine.blocks import block_rows
 from covey.engine.threads import thread_count
 from covey.errors import InputError, ResourceError
 from covey.files.leftovers import fresh_name
 from covey.files.source import MappedFile
 from covey.interrupts import on_interrupt
-from covey.validation import whole_number
+from covey.settings import whole_number
 
 CONNECT_SECONDS = 3
 _HEAD_BYTES = 4096
@@ -104,6 +103,8 @@ def shared(rows: np.ndarray) -> Any:
     if (running := _running.get()) is None or not rows.size:
         return rows
     import dask.array
+
+    from covey.engine.blocks import block_rows
 
     client, stack = running
     path, offset = _file_of(rows) or (stack.enter_context(_written(rows)), 0)

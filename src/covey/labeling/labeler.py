@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.cluster.kmeans import KMeans
+from covey.conversion import as_numbers
 from covey.errors import InputError
 from covey.estimator import Estimator
 from covey.labeling import asking, features
@@ -15,8 +16,9 @@ from covey.labeling.graph import Graph, closeness
 from covey.labeling.spreading import settle_doubts, spread
 from covey.neighbors.search import NearestNeighbors
 from covey.reduce.pca import PCA
+from covey.settings import as_seed, one_of, whole_number
 from covey.targets import as_column, encode
-from covey.validation import as_blocks, as_numbers, as_seed, one_of, whole_number
+from covey.validation import as_blocks
 
 # Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
 NEIGHBOURS = 6

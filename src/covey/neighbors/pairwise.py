@@ -5,11 +5,13 @@ from contextlib import nullcontext
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.conversion import column_labels, in_order
 from covey.engine.pairs import all_distances
 from covey.engine.threads import at_most
 from covey.errors import InputError
 from covey.metrics import METRICS, metric_name
-from covey.validation import as_blocks, as_threads, column_labels, in_order
+from covey.settings import as_threads
+from covey.validation import as_blocks
 
 
 def pairwise_distances(

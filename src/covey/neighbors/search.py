@@ -13,7 +13,8 @@ from covey.engine.nearest import Index
 from covey.errors import InputError
 from covey.estimator import Estimator, with_n_jobs
 from covey.metrics import METRICS, Metric, metric_name
-from covey.validation import as_blocks, finite_number, one_of, whole_number
+from covey.settings import finite_number, one_of, whole_number
+from covey.validation import as_blocks
 
 # A radius search asks for this many neighbours, and eight times more wherever all were inside.
 _FIRST_GUESS = 8

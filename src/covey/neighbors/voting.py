@@ -13,8 +13,9 @@ from covey.errors import InputError
 from covey.estimator import with_n_jobs
 from covey.neighbors.search import Searcher
 from covey.scoring import accuracy, r_squared
+from covey.settings import one_of, whole_number
 from covey.targets import as_classes, as_values
-from covey.validation import as_blocks, one_of, whole_number
+from covey.validation import as_blocks
 
 WEIGHTS = ("uniform", "distance")
 # `n_neighbors="auto"` tries up to this many, leaving out each of at most this many rows.

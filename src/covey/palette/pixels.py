@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from covey import limits
+from covey.conversion import as_numbers
 from covey.errors import InputError
 from covey.palette.png import chunk
-from covey.validation import as_numbers
 
 ORIENTATION = 0x0112
 _STRIP = 256

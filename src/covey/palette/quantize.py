@@ -15,7 +15,7 @@ from covey.palette.indexed import KEPT_CHANNELS, IndexedImage, as_rgba
 from covey.palette.pixels import as_pixels
 from covey.palette.remap import Remapped, remap
 from covey.palette.splitting import split_start
-from covey.validation import as_seed, finite_number, one_of, whole_number
+from covey.settings import as_seed, finite_number, one_of, whole_number
 
 
 class Effort(NamedTuple):

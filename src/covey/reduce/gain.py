@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from covey.engine.compiler import kernel
 from covey.engine.threads import map_ranges
+from covey.settings import one_of
 from covey.targets import as_classes
-from covey.validation import as_blocks, one_of
+from covey.validation import as_blocks
 
 
 def information_gain(X: ArrayLike, y: ArrayLike, split: str = "threshold") -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey import dask_input
+from covey.conversion import column_labels, in_order
 from covey.engine import spill
 from covey.engine.factors import triangular
 from covey.engine.moments import Moments
@@ -22,8 +23,9 @@ from covey.reduce.spectrum import (
     principal_axes,
     with_fixed_signs,
 )
+from covey.settings import whole_number
 from covey.transformer import Transformer
-from covey.validation import as_blocks, column_labels, in_order, whole_number
+from covey.validation import as_blocks
 
 
 class PCA(Transformer):

@@ -10,8 +10,9 @@ from covey.engine.affine import rescale
 from covey.engine.moments import Moments
 from covey.errors import InputError
 from covey.estimator import by_rows, float_type
+from covey.settings import whole_number
 from covey.transformer import Transformer
-from covey.validation import as_blocks, whole_number
+from covey.validation import as_blocks
 
 
 class StandardScaler(Transformer):

@@ -11,8 +11,9 @@ from covey.errors import InputError
 from covey.estimator import by_rows, float_type
 from covey.regress.monomials import monomials
 from covey.regress.terms import exponents, term_count, term_names
+from covey.settings import one_of, whole_number
 from covey.transformer import Transformer
-from covey.validation import as_blocks, one_of, whole_number
+from covey.validation import as_blocks
 
 
 class PolynomialFeatures(Transformer):

@@ -15,8 +15,9 @@ from covey.regress.direct import solve
 from covey.regress.positive import solve_positive
 from covey.regress.problem import Fit, Problem, own_columns
 from covey.scoring import r_squared
+from covey.settings import as_seed, finite_number, one_of, whole_number
 from covey.targets import is_single, required
-from covey.validation import as_blocks, as_seed, finite_number, one_of, whole_number
+from covey.validation import as_blocks
 
 
 class LeastSquares(Estimator, ABC):

@@ -18,8 +18,9 @@ from covey.regress.features import checked_exponents
 from covey.regress.linear import LeastSquares, warn_of_dependence
 from covey.regress.problem import Problem, target_moments
 from covey.regress.terms import Basis, exponents, term_names
+from covey.settings import as_seed, finite_number, whole_number
 from covey.targets import is_single, required
-from covey.validation import as_blocks, as_seed, finite_number, whole_number
+from covey.validation import as_blocks
 
 ALPHAS = 0.0, *(10.0**power for power in range(-6, 4))
 # `degree="auto"` tries no degree with more terms than this, or than half the training rows.
