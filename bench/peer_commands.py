@@ -5,10 +5,12 @@ Usage: peer_commands.py COMMAND FILE FOLDER
 
 import pickle
 import sys
+import warnings
 from pathlib import Path
 
 import pandas as pd
 
+warnings.simplefilter("ignore")
 command, folder = sys.argv[1], Path(sys.argv[3])
 table = pd.read_csv(sys.argv[2])
 features = table.select_dtypes("number").drop(columns="id")

@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,9 @@ def test_links_between_pages_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+@pytest.mark.parametrize("page", ["api.md", "options.md"])
+def test_the_references_are_current(page):
+    made = runpy.run_path(ROOT / "docs/make_reference.py")["PAGES"][page]()
+    assert (ROOT / "docs" / page).read_text("utf-8") == made, "Run docs/make_reference.py"

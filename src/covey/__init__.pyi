@@ -10,9 +10,11 @@ from .cluster.steps import mean_squared_distance as mean_squared_distance
 from .cluster.steps import update as update
 from .engine.memory import memory_limit as memory_limit
 from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataConversionWarning as DataConversionWarning
 from .errors import DependenceWarning as DependenceWarning
 from .errors import InputError as InputError
 from .errors import NotFittedError as NotFittedError
+from .errors import ResourceError as ResourceError
 from .files.dataset import Dataset as Dataset
 from .files.reader import read as read
 from .jobs.classify import run_classify as run_classify

@@ -34,7 +34,10 @@ def classify(
     k: Annotated[str, Option("-k", help="How many neighbours vote.", metavar="N|auto")] = "auto",
     metric: Annotated[
         list[str] | None,
-        Option(help="euclidean (the default), manhattan or cosine.", metavar="A,B"),
+        Option(
+            help="How distance is measured: euclidean (the default), manhattan or cosine.",
+            metavar="A,B",
+        ),
     ] = None,
     weights: Annotated[
         list[str] | None, Option(help="uniform (the default) or distance.", metavar="A,B")

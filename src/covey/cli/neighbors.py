@@ -36,7 +36,7 @@ def neighbors(
         float | None, Option(help="Give every pair this close, in place of -k.", metavar="R")
     ] = None,
     metric: Annotated[
-        str, Option(help="euclidean, manhattan, cosine or dot.", metavar="NAME")
+        str, Option(help="How distance is measured.", metavar="euclidean|manhattan|cosine|dot")
     ] = "euclidean",
     target: Target = None,
     output: Output,

@@ -41,7 +41,8 @@ Target = Annotated[
         help=(
             "A column (by name, or position from 1) or a file that holds the answers. It is never a"
             " feature."
-        )
+        ),
+        metavar="T",
     ),
 ]
 

@@ -27,7 +27,11 @@ def regress(
     file: File,
     *,
     target: Annotated[
-        list[str] | None, Option(help="A column to predict. Repeat it for several.", metavar="Y")
+        list[str] | None,
+        Option(
+            help="A column or a file that holds the answers. Repeat it for several columns.",
+            metavar="T",
+        ),
     ] = None,
     degree: Annotated[str, Option(help="Of the polynomial.", metavar="N|auto")] = "1",
     alpha: Annotated[str, Option(help="The ridge penalty.", metavar="A|auto")] = "0",

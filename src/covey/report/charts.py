@@ -12,10 +12,11 @@ from covey.report.wording import number
 
 WIDTH, HEIGHT = 440, 330
 LEFT, RIGHT, TOP, BOTTOM = 66, 426, 12, 284
-# Okabe and Ito's colours and then some of Paul Tol's, which colour-blind readers tell apart.
+# Okabe and Ito's colours and some of Paul Tol's. Their green and pink look alike without red or
+# green vision, so the pink comes late.
 COLOURS = (
-    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00",
-    "#332288", "#999933", "#882255", "#777777",
+    "#0072b2", "#e69f00", "#009e73", "#882255", "#56b4e9", "#d55e00",
+    "#332288", "#999933", "#cc79a7", "#777777",
 )  # fmt: skip
 
 
