@@ -41,7 +41,7 @@ AVX2 = {
 MODULES = cluster, decomposition, discriminant_analysis, linear_model, neighbors, preprocessing
 
 
-def rows(count, width, kind="float64", groups=12, seed=0):
+def rows(count, width, kind="float64", groups=14, seed=7):
     """`kind` is a type or a frame. With no `groups`, the rows are plain noise."""
     X = (
         datasets.mixture(count, width, groups, np.float64, seed)
@@ -147,6 +147,9 @@ def search(X, k, metric="euclidean"):
         found["faiss"] = lambda: faiss.knn(
             np.asarray(queries, "float32"), np.asarray(X, "float32"), k
         )
+    if metric == "cosine":
+        unit = preprocessing.normalize
+        found["faiss"] = lambda: faiss.knn(unit(queries), unit(X), k, faiss.METRIC_INNER_PRODUCT)
     if X.shape[1] < 16:
         p, workers = 1 + (metric == "euclidean"), faiss.omp_get_max_threads()
         found["SciPy"] = lambda: scipy.spatial.KDTree(X, balanced_tree=False).query(
@@ -180,11 +183,11 @@ def distances(X, k, metric="euclidean"):
 
 def gains(X, k):
     y = targets(X, k)
+    peer = partial(feature_selection.mutual_info_classif, X, y, discrete_features=True)
     return {
         "Covey": lambda: covey.information_gain(X, y, "value"),
-        "scikit-learn": lambda: feature_selection.mutual_info_classif(
-            X, y, discrete_features=True, n_jobs=-1 if X.size > 10**5 else None
-        ),
+        "scikit-learn": partial(peer, n_jobs=None),
+        "scikit-learn, in processes": partial(peer, n_jobs=-1),
     }
 
 
@@ -250,96 +253,96 @@ WORK = {
     "`KMeans`, default fit": (
         default_fit,
         [
-            (300, 5, "float64", 4),
-            (40_000, 1, "float64", 6),
-            (40_000, 45, "float32", 2),
-            (40_000, 45, "pandas", 30),
-            (400_000, 45, "float32", 30),
-            (30_000, 12, "float64", 20, 0),
-            (6000, 2000, "uint8", 15),
+            (250, 6, "float64", 4),
+            (45_000, 1, "float64", 6),
+            (45_000, 38, "float32", 2),
+            (45_000, 38, "pandas", 30),
+            (450_000, 38, "float32", 30),
+            (35_000, 10, "float64", 20, 0),
+            (7000, 2000, "uint8", 15),
         ],
     ),
     "`KMeans`, 15 iterations": (
         iterations,
         [
-            (300, 5, "float64", 4),
-            (90_000, 3, "float32", 9, 0),
-            (70_000, 96, "uint8", 40),
-            (700_000, 20, "float64", 40),
-            (60_000, 48, "float32", 4096),
-            (8000, 2000, "float32", 25, 0),
+            (250, 6, "float64", 4),
+            (75_000, 3, "float32", 9, 0),
+            (64_000, 80, "uint8", 40),
+            (640_000, 27, "float64", 40),
+            (52_000, 56, "float32", 4096),
+            (7000, 2000, "float32", 25, 0),
         ],
     ),
     "`KMeans.predict`": (
         partial(centres, "predict"),
         [
-            (1, 20, "float64", 10),
-            (500_000, 6, "float32", 25),
-            (200_000, 60, "float64", 100),
-            (50_000, 300, "float32", 2),
-            (30_000, 100, "uint8", 4096),
+            (1, 27, "float64", 10),
+            (550_000, 7, "float32", 25),
+            (170_000, 72, "float64", 100),
+            (55_000, 260, "float32", 2),
+            (35_000, 112, "uint8", 4096),
         ],
     ),
     "`KMeans.transform`": (
         partial(centres, "transform"),
-        [(200_000, 6, "Polars", 25), (30_000, 300, "float32", 150), (30_000, 300, "float64", 150)],
+        [(170_000, 7, "Polars", 25), (35_000, 260, "float32", 150), (35_000, 260, "float64", 150)],
     ),
-    "`assign`, `update`": (steps, [(300, 5, "float64", 4), (300_000, 25, "float32", 30)]),
-    "`choose_k`": (choice, [(300, 5, "float64", 8), (30_000, 18, "float32", 15)]),
+    "`assign`, `update`": (steps, [(250, 6, "float64", 4), (260_000, 21, "float32", 30)]),
+    "`choose_k`": (choice, [(250, 6, "float64", 8), (35_000, 22, "float32", 15)]),
     "`kneighbors`": (
         search,
         [
-            (300, 5, "float64", 5),
-            (150_000, 1, "float64", 3),
-            (80_000, 5, "float32", 8),
-            (40_000, 11, "pandas", 5, 0),
-            (50_000, 150, "float32", 20),
-            (500_000, 150, "uint8", 20),
-            (20_000, 40, "float64", 500),
-            (6000, 2000, "float32", 2, 0),
+            (250, 6, "float64", 5),
+            (130_000, 1, "float64", 3),
+            (90_000, 6, "float32", 8),
+            (45_000, 13, "pandas", 5, 0),
+            (55_000, 176, "float32", 20),
+            (550_000, 176, "uint8", 20),
+            (24_000, 36, "float64", 500),
+            (7000, 2000, "float32", 2, 0),
         ],
     ),
-    "`kneighbors`, cosine": (partial(search, metric="cosine"), [(40_000, 256, "float32", 10)]),
-    "`kneighbors`, Manhattan": (partial(search, metric="manhattan"), [(30_000, 60, "float64", 10)]),
-    "`radius_neighbors`": (within, [(60_000, 4, "float64", 30), (30_000, 70, "float32", 30)]),
+    "`kneighbors`, cosine": (partial(search, metric="cosine"), [(45_000, 320, "float32", 10)]),
+    "`kneighbors`, Manhattan": (partial(search, metric="manhattan"), [(35_000, 72, "float64", 10)]),
+    "`radius_neighbors`": (within, [(52_000, 4, "float64", 30), (35_000, 84, "float32", 30)]),
     "`KNeighborsClassifier`": (
         partial(voting, "KNeighborsClassifier"),
-        [(300, 5, "pandas", 5), (40_000, 33, "float32", 7)],
+        [(250, 6, "pandas", 5), (45_000, 29, "float32", 7)],
     ),
-    "`KNeighborsRegressor`": (partial(voting, "KNeighborsRegressor"), [(40_000, 9, "float64", 7)]),
+    "`KNeighborsRegressor`": (partial(voting, "KNeighborsRegressor"), [(45_000, 8, "float64", 7)]),
     "`pairwise_distances`": (
         distances,
         [
-            (100, 5, "float64", 100),
-            (5000, 3, "float64", 2000),
-            (5000, 200, "float64", 2000),
-            (5000, 200, "uint8", 2000),
+            (120, 6, "float64", 100),
+            (4500, 3, "float64", 2000),
+            (4500, 240, "float64", 2000),
+            (4500, 240, "uint8", 2000),
         ],
     ),
     "`pairwise_distances`, Manhattan": (
         partial(distances, metric="manhattan"),
-        [(3000, 200, "float32", 1000)],
+        [(3500, 240, "float32", 1000)],
     ),
     "`StandardScaler.fit_transform`": (
         lambda X, k: each("StandardScaler", lambda m: m.fit_transform(X)),
         [
-            (300, 5, "float64", 0),
-            (2_000_000, 1, "float64", 0),
-            (100_000, 35, "pandas", 0),
-            (1_000_000, 35, "float32", 0),
-            (8000, 2000, "uint8", 0),
+            (250, 6, "float64", 0),
+            (2_400_000, 1, "float64", 0),
+            (120_000, 42, "pandas", 0),
+            (1_200_000, 42, "float32", 0),
+            (7000, 2000, "uint8", 0),
         ],
     ),
     "`PCA.fit_transform`": (
         lambda X, k: each("PCA", lambda m: m.fit_transform(X), n_components=k),
         [
-            (300, 5, "float64", 2),
-            (100_000, 35, "Polars", 6),
-            (1_000_000, 35, "float32", 6),
-            (40_000, 300, "float64", 40, 0),
-            (40_000, 300, "uint8", 40),
-            (6000, 2000, "float32", 20),
-            (500, 2000, "float64", 20),
+            (250, 6, "float64", 2),
+            (120_000, 42, "Polars", 6),
+            (1_200_000, 42, "float32", 6),
+            (45_000, 260, "float64", 40, 0),
+            (45_000, 260, "uint8", 40),
+            (7000, 2000, "float32", 20),
+            (450, 2000, "float64", 20),
         ],
     ),
     "`LinearDiscriminantAnalysis`": (
@@ -348,38 +351,38 @@ WORK = {
             partial(lambda y, m: m.fit(X, y).predict(X), targets(X, k)),
         ),
         [
-            (300, 5, "float64", 3),
-            (100_000, 35, "float32", 8),
-            (1_000_000, 35, "float64", 8),
-            (1500, 2000, "uint8", 8),
+            (250, 6, "float64", 3),
+            (120_000, 42, "float32", 8),
+            (1_200_000, 42, "float64", 8),
+            (1300, 2000, "uint8", 8),
         ],
     ),
-    "`information_gain`": (gains, [(300, 5, "uint8", 3), (100_000, 60, "uint8", 8)]),
+    "`information_gain`": (gains, [(250, 6, "uint8", 3), (120_000, 72, "uint8", 8)]),
     "`LinearRegression.fit`": (
         least_squares,
         [
-            (300, 5, "float64", 0),
-            (500_000, 1, "float64", 0),
-            (15_000, 12, "pandas", 0),
-            (100_000, 35, "float64", 0),
-            (1_000_000, 35, "float32", 0),
-            (9000, 2000, "float64", 0),
+            (250, 6, "float64", 0),
+            (550_000, 1, "float64", 0),
+            (18_000, 10, "pandas", 0),
+            (120_000, 42, "float64", 0),
+            (1_200_000, 42, "float32", 0),
+            (8000, 2000, "float64", 0),
         ],
     ),
     "`LinearRegression.predict`": (
         lambda X, k: fitted("LinearRegression", "predict", [X[:500], targets(X[:500])], X),
-        [(300, 5, "float64", 0), (1_000_000, 35, "float64", 0)],
+        [(250, 6, "float64", 0), (1_200_000, 42, "float64", 0)],
     ),
     "`PolynomialFeatures`": (
         lambda X, k: each("PolynomialFeatures", lambda m: m.fit_transform(X), degree=k),
-        [(300, 5, "float64", 2), (100_000, 9, "float32", 3)],
+        [(250, 6, "float64", 2), (120_000, 8, "float32", 3)],
     ),
-    "`PolynomialRegression`": (curve, [(300, 1, "float64", 9), (60_000, 4, "float64", 4)]),
-    "`Labeler`": (labelling, [(500, 8, "float64", 20), (20_000, 50, "float32", 40)]),
-    "Splitting and scoring": (scoring, [(300, 5, "float64", 3), (500_000, 5, "float64", 8)]),
+    "`PolynomialRegression`": (curve, [(250, 1, "float64", 9), (52_000, 4, "float64", 4)]),
+    "`Labeler`": (labelling, [(450, 8, "float64", 20), (24_000, 44, "float32", 40)]),
+    "Splitting and scoring": (scoring, [(250, 6, "float64", 3), (550_000, 6, "float64", 8)]),
     "`quantize`": (
         palette,
-        [(10_000, 3, "uint8", 32), (500_000, 3, "uint8", 2), (5_000_000, 3, "uint8", 128)],
+        [(14_400, 3, "uint8", 32), (550_000, 3, "uint8", 2), (4_000_000, 3, "uint8", 128)],
     ),
 }
 
@@ -393,7 +396,8 @@ def measured(only=""):
             )
             if re.search(only, f"{feature} {case}"):
                 runs = contenders(rows(count, width, kind, *groups), k)
-                runs["Covey"]()
+                for run in runs.values():
+                    run()
                 start = time.perf_counter()
                 runs["Covey"]()
                 calls = int(np.clip(0.01 / (time.perf_counter() - start), 1, 50))

@@ -133,6 +133,7 @@ def test_columns_in_another_order_are_matched(kind, frame):
 def test_a_second_frame_is_matched_too():
     turned = FRAME[list("dcba")]
     assert not covey.pairwise_distances(FRAME, turned).diagonal().any()
+    assert not covey.pairwise_distances(FRAME, FRAME.add_prefix("other ")).diagonal().any()
     assert covey.assign(FRAME[:3], turned[:3]).tolist() == [0, 1, 2]
     started = covey.KMeans(3, turned[:3], max_iter=1).fit(FRAME)
     assert started.inertia_ == covey.KMeans(3, X[:3], max_iter=1).fit(X).inertia_

@@ -85,6 +85,11 @@ def in_order(given: Any, wanted: list[Any]) -> Any:
     return given if lacking else given[wanted]
 
 
+def ordered_like(given: Any, labels: list[Any]) -> Any:
+    """A frame that has just these columns, in their order. Anything else is left as it is."""
+    return in_order(given, labels) if set(column_labels(given)) == set(labels) else given
+
+
 def column_names(given: Any) -> list[str] | None:
     """A frame's column names, if all of them are text."""
     names = column_labels(given)

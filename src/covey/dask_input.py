@@ -34,11 +34,16 @@ def as_array(given: Any, client: Any = None) -> Any:
 
 def computed(given: Any) -> np.ndarray:
     """All of it in this process: on disk, if it does not fit."""
-    array = as_array(given)
+    array = as_array(given, client := client_of(given))
     if not array.ndim or not array.size:
         return np.asarray(array)
-    chunks = (np.asarray(array.blocks[i]) for i in range(array.numblocks[0]))
-    return spill.joined(chunks, len(array))
+    if not client:
+        array.store(out := spill.empty(array.shape, array.dtype), lock=False, scheduler="threads")
+        return out
+    array = client.persist(array)
+    return spill.joined(
+        (np.asarray(array.blocks[i]) for i in range(array.numblocks[0])), len(array)
+    )
 
 
 def lazily(function: Callable[[np.ndarray], np.ndarray], given: Any) -> Any:

@@ -83,3 +83,9 @@ def test_only_coveys_own_classes_are_built(write):
         covey.load(path)
     with pytest.raises(covey.InputError, match="not a Covey model"):
         covey.load(write(pickle.dumps(covey.KMeans()), "m.covey"))
+
+
+def test_a_model_may_be_read_by_whoever_may_read_other_new_files(tmp_path):
+    covey.save(covey.KMeans(), tmp_path / "model")
+    (tmp_path / "other").touch()
+    assert (tmp_path / "model").stat().st_mode == (tmp_path / "other").stat().st_mode

@@ -20,7 +20,7 @@ from covey.cluster.steps import (
     reported_loss,
 )
 from covey.cluster.stops import STOPS, Stop, stop_rule
-from covey.conversion import column_labels, in_order
+from covey.conversion import column_labels, ordered_like
 from covey.engine.blocks import Blocks
 from covey.engine.nearest import nearest
 from covey.engine.pairs import all_distances
@@ -122,7 +122,7 @@ class KMeans(Transformer):
     ) -> Self:
         """`fit` without its warning, for callers that expect empty clusters."""
         data = as_blocks(X, unit=is_cosine(self.metric), weights=sample_weight)
-        partition, init = Partition(data), in_order(self.init, column_labels(X))
+        partition, init = Partition(data), ordered_like(self.init, column_labels(X))
         best = self._best_descent(partition, init, progress, checkpoint or Checkpoint())
         self.cluster_centers_, self.labels_ = best.centres, partition.labels(best.centres)
         self.loss_history_ = reported_loss(np.array(best.losses), data)

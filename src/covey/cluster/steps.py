@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.cluster.stops import largest_shift
-from covey.conversion import column_labels, in_order
+from covey.conversion import column_labels, ordered_like
 from covey.engine.blocks import Block, Blocks
 from covey.engine.nearest import Index
 from covey.engine.rows import SQUARED, Rows, as_rows
@@ -20,7 +20,7 @@ from covey.validation import as_blocks, as_labels
 def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.ndarray:
     """The index of each row's nearest centre. A tie goes to the lowest index."""
     data = as_blocks(X, unit=is_cosine(metric))
-    return nearest_centres(data, as_centres(in_order(centres, column_labels(X)), data))
+    return nearest_centres(data, as_centres(ordered_like(centres, column_labels(X)), data))
 
 
 def nearest_centres(data: Blocks, centres: Rows) -> np.ndarray:
@@ -61,7 +61,7 @@ def converged(before: ArrayLike, after: ArrayLike, threshold: float) -> bool:
     """Whether every centre moved strictly less than `threshold`."""
     old, new = (
         as_blocks(*pair).rows.to_float64()
-        for pair in ((before, "before"), (in_order(after, column_labels(before)), "after"))
+        for pair in ((before, "before"), (ordered_like(after, column_labels(before)), "after"))
     )
     if old.shape != new.shape:
         raise InputError(f"before has shape {old.shape} and after {new.shape}. Make them agree.")
@@ -73,7 +73,7 @@ def mean_squared_distance(
 ) -> float:
     """The mean squared distance from each row to its label's centre, or else to its nearest."""
     data = as_blocks(X)
-    points = as_centres(in_order(centres, column_labels(X)), data)
+    points = as_centres(ordered_like(centres, column_labels(X)), data)
     if labels is None:
         return float(data.nearest(points).distances.mean())
     return float(data.distances(points, as_labels(labels, data.count, len(points.values))).mean())

@@ -121,7 +121,8 @@ class Blocks:
         """Look at the values, unless these results of theirs show that none is out of bounds."""
         if (
             not self._extent
-            and max(extent(np.ascontiguousarray(r)).largest for r in results) > 1e100
+            and max(extent(r if r.flags.c_contiguous else spill.copy(r)).largest for r in results)
+            > 1e100
         ):
             self.checked()
 

@@ -175,7 +175,7 @@ def to_matrix(
     elif given and not categories and all(column.dtype == pl.Float32 for column in given):
         kind = np.float32
     matrix = spill.empty((frame.height, len(names)), kind)
-    for span in memory.pieces(frame.height, 8 * len(names)) if names else ():
+    for span in memory.pieces(frame.height, 2 * matrix[:1].nbytes) if names else ():
         parts = [part for column in given for part in _as_numbers(column[span], categories)]
         if not _interleave(parts, matrix[span]):
             _refuse_huge(table, matrix[span], span.start, names)
@@ -191,7 +191,7 @@ def _as_numbers(column: pl.Series, categories: dict[str, list[str]]) -> list[np.
 
 def _interleave(columns: list[np.ndarray], out: np.ndarray) -> bool:
     """Fill `out` with these columns, and say whether all values are within the limit."""
-    step = max(4096, 2**16 // len(columns))
+    step = max(4096, 2**16 // len(columns)) + 72  # Not a power of two, which crowds the cache.
 
     def fill(start: int, stop: int) -> bool:
         largest, lines = 0.0, np.empty((len(columns), min(step, stop - start)), out.dtype)

@@ -62,8 +62,11 @@ def write_model(path: Path, model: object, is_known: Callable[[type], bool]) -> 
 
     text = json.dumps(encode(model))
     header = {"covey_format": str(FORMAT), "model": text, "sha256": _digest(text, arrays)}
+    path.touch()
+    mode = path.stat().st_mode  # safetensors would keep the file from everyone but its owner.
     try:
         safetensors.numpy.save_file(arrays, path, header)
+        path.chmod(mode)
     except SafetensorError as error:
         raise OSError(str(error)) from error
 

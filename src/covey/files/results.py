@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from covey.errors import InputError
+from covey.errors import InputError, ResourceError
 from covey.files.leftovers import fresh_name
 from covey.interrupts import on_interrupt
 
@@ -80,7 +80,7 @@ def write_results(
                 settle()
     except OSError as error:
         shutil.rmtree(draft, ignore_errors=True)
-        raise InputError(
+        raise ResourceError(
             f"The results could not be written to {folder}: {error.strerror or error}."
         ) from error
 

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.conversion import column_labels, in_order
+from covey.conversion import column_labels, ordered_like
 from covey.engine.pairs import all_distances
 from covey.engine.threads import at_most
 from covey.errors import InputError
@@ -25,7 +25,9 @@ def pairwise_distances(
     """From each row of X to each row of Y, or of X. `"dot"` gives minus the product."""
     kind = METRICS[metric_name(metric, p)]
     data = as_blocks(X, unit=kind.unit)
-    others = data if Y is None else as_blocks(in_order(Y, column_labels(X)), "Y", unit=kind.unit)
+    others = (
+        data if Y is None else as_blocks(ordered_like(Y, column_labels(X)), "Y", unit=kind.unit)
+    )
     if others.width != data.width:
         raise InputError(f"X has {data.width} columns, but Y has {others.width}. Make them agree.")
     with nullcontext() if n_jobs is None else at_most(as_threads(n_jobs)):

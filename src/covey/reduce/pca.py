@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey import dask_input
-from covey.conversion import column_labels, in_order
+from covey.conversion import ordered_like
 from covey.engine import spill
 from covey.engine.factors import triangular
 from covey.engine.moments import Moments
@@ -166,8 +166,7 @@ class PCA(Transformer):
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """The rows that have these scores, and nothing along the other components."""
         self._check_fitted()
-        if set(column_labels(X)) == set(names := self._numbered(self.n_components_)):
-            X = in_order(X, names)
+        X = ordered_like(X, self._numbered(self.n_components_))
         if dask_input.is_dask(X):
             return dask_input.lazily(self._portable().inverse_transform, X)
         scores = as_blocks(X)
