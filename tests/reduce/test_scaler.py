@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from oracles import hostile
 
 import covey
@@ -25,3 +26,10 @@ def test_ddof_gives_the_sample_deviation():
     assert covey.StandardScaler(ddof=1).fit([[1], [3]]).scale_ == pytest.approx(2**0.5)
     with pytest.raises(covey.InputError, match="2 rows or more"):
         covey.StandardScaler(ddof=1).fit([[1]])
+
+
+@given(st.integers(1, 9), st.integers(1000, 1100), st.sampled_from(["u1", "f4", "f8"]))
+def test_short_rows_are_scaled_as_numpy_scales_them(width, count, kind):
+    X = np.random.default_rng(count).uniform(0, 200, (count, width)).astype(kind)
+    wanted = (X - X.mean(axis=0, dtype=float)) / X.std(axis=0, dtype=float)
+    np.testing.assert_allclose(covey.StandardScaler().fit_transform(X), wanted, atol=1e-6)

@@ -10,6 +10,7 @@ from sklearn import linear_model, preprocessing
 import covey
 from covey import LinearRegression, PolynomialRegression
 from covey.regress import direct
+from covey.regress.inverse import Inverse
 
 DEGREES = {"Norris": 1, "Pontius": 2, "Filip": 10, **{f"Wampler{i}": 5 for i in range(1, 6)}}
 
@@ -144,3 +145,18 @@ def test_polynomial_features_are_scikit_learns():
 def test_bad_input_is_named(model, X, y, message):
     with pytest.raises(covey.InputError, match=message):
         model.fit(X, y)
+
+
+@given(st.integers(1, 200), st.integers(0, 5), st.integers(0, 99))
+def test_the_quick_inverse_is_numpys_and_knows_its_condition(width, decades, seed):
+    rng = np.random.default_rng(seed)
+    turns = np.linalg.qr(rng.normal(size=(width, width))).Q
+    A = np.logspace(0, -decades, width)[:, None] * turns * rng.lognormal(0, 5, width)
+    lengths = np.linalg.norm(A, axis=0)
+    found, condition = Inverse.by_cholesky(A.T @ A), np.linalg.cond(A / lengths)
+    if found is None:
+        assert condition > 100
+    else:
+        half, wanted = found.half * lengths[:, None], np.linalg.inv(A / lengths)
+        assert abs(half @ half.T - wanted @ wanted.T).max() < 1e-6 * np.linalg.norm(wanted) ** 2
+        assert condition / 1.5 < found.condition <= condition * width * 1.001

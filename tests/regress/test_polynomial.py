@@ -1,6 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 import covey
 from covey import PolynomialRegression
@@ -98,3 +100,14 @@ def test_the_error_is_measured_on_rows_that_were_not_fitted():
     assert covey.run_regress(table, target=1).scores[0].r2 < 0
     assert covey.run_regress(table, target=1, validate=table).scores[0].r2 > 0.5
     assert covey.run_regress(table[:4, :2], "auto", target=1).scores == []
+
+
+@given(st.integers(1, 6), st.integers(0, 3), st.integers(0, 2), st.booleans(), st.booleans())
+def test_features_are_the_products_that_their_powers_name(width, low, more, interactions, bias):
+    X = np.random.default_rng(width).normal(size=(9, width))
+    assume(bias or (low + more and (low <= width or not interactions)))
+    model = covey.PolynomialFeatures(
+        (low, low + more), interaction_only=interactions, include_bias=bias
+    )
+    found = model.fit_transform(X)
+    np.testing.assert_allclose(found, (X[:, None] ** model.powers_).prod(axis=2), rtol=1e-14)
