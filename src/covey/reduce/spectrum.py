@@ -27,6 +27,8 @@ _SINGLE_SIZE = 128
 # Against the largest, an eigenvalue this small has four digits in float32.
 _TRUSTED_SINGLE = 2e-3
 _GRAM_COLUMNS = 1024
+# SciPy finds only the wanted vectors, but its BLAS threads contend with NumPy's (bench/sweep.py).
+_PARTIAL_SIZE = 640
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def _leading(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The wanted eigenvalues, falling, and their vectors as rows, if all can be trusted."""
     size = len(matrix)
-    if isinstance(wanted, int) and size > 300 and wanted < size / 4:
+    if isinstance(wanted, int) and size > _PARTIAL_SIZE and wanted < size / 4:
         from scipy.linalg import eigh
 
         values, vectors = eigh(
