@@ -1,4 +1,4 @@
-"""Finding and opening picture files."""
+"""Opening picture files."""
 
 import io
 from contextlib import AbstractContextManager

@@ -190,7 +190,7 @@ def run_neighbors(
     preparation = Preparation.fit(data, **preparing)
     usable = preparation.usable(data)
     stored, Z = spill.where(usable), preparation.prepared(data, usable)
-    search = NearestNeighbors(whole_number(k, "-k"), metric=metric).fit(shared(Z))
+    search = NearestNeighbors(whole_number(k, "-k"), metric=metric).fit(searched := shared(Z))
 
     queries, asked, skipped, X = data, stored, _unusable(usable), Z
     if query is not None:
@@ -210,23 +210,22 @@ def run_neighbors(
             progress("Searching", start, len(X))
             rows, batch = asked[start : start + size], X[start : start + size]
             own = stored.searchsorted(rows) if query is None else None
-            parts = []
-            for part in (
-                [_nearest(search, batch, own)]
-                if within is None
-                else _within(search, batch, own, within, once=row is None)
-            ):
-                parts.append(part)
-                if within is not None:
-                    name, total = f"--within {within:g}", total + len(part)
+            if within is None:
+                pairs = _nearest(search, batch, own)
+            else:
+                name, parts = f"--within {within:g}", []
+                for part in _within(search, batch, own, within, once=row is None):
+                    parts.append(part)
+                    total += len(part)
                     limits.refuse_above(total, limits.MOST_PAIRS, name, "pairs", "Lower it.")
-            pairs = parts[0] if within is None else pl.concat(parts).sort("query", "rank")
+                pairs = pl.concat(parts).sort("query", "rank")
             yield pairs.with_columns(
                 query=rows[pairs["query"].to_numpy()], neighbor=stored[pairs["neighbor"].to_numpy()]
             )
 
     pairs = chunks.stacked(found())
-    search.fit(Z)  # The model holds its rows itself, and not on any workers.
+    if searched is not Z:
+        search.fit(Z)  # The model holds its rows itself, and not on any workers.
     return Neighborhood(
         data, queries, Model(search, preparation, [], stored), pairs, asked, skipped, within
     )

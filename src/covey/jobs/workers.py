@@ -4,7 +4,6 @@ The workers map the prepared rows from a file, so a block that is lost can be re
 """
 
 import contextlib
-import importlib.metadata
 import logging
 import mmap
 import os
@@ -75,6 +74,8 @@ def on_cluster(scheduler: str | None = None, workers: int | None = None) -> Iter
 
 
 def _check_versions(client: Any) -> None:
+    import importlib.metadata
+
     own = importlib.metadata.version("covey")
     for worker, found in client.run(importlib.metadata.version, "covey", on_error="return").items():
         if found != own:
