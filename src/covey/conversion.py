@@ -20,10 +20,13 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
         given = _dense(given, name)
     if np.ma.is_masked(given):
         raise InputError(f"{name} has masked values. Fill them, or leave their rows out.")
-    try:
-        array = dask_input.computed(given) if dask_input.is_dask(given) else np.asarray(given)
-    except ValueError as error:
-        raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
+    if dask_input.is_dask(given):
+        array = dask_input.computed(given)
+    else:
+        try:
+            array = np.asarray(given)
+        except ValueError as error:
+            raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
     if array.dtype.kind == "c":
         raise InputError(
             f"Complex data not supported: pass the real and imaginary parts of {name}."

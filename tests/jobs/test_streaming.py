@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from large import customers, files_in, small_samples
 
 import covey
 from covey.engine import spill
+from covey.files.results import write_file
 from covey.jobs import checkpoint
 
 JOBS = {
@@ -199,6 +201,23 @@ def test_a_full_disk_is_named_and_leaves_earlier_results_whole(setting, options,
     assert (run.returncode, said.count("\n")) == (2, 1), said
     assert message in said
     assert files_in(out) == earlier
+
+
+def test_many_files_in_one_folder_list_it_once(tmp_path, monkeypatch):
+    listed, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda *given: listed.append(given[0]) or glob(*given))
+    for name in "abc":
+        write_file(tmp_path / name, Path.touch)
+    assert listed == [tmp_path]
+
+
+def test_a_failure_while_computing_a_dask_array_keeps_its_message():
+    def fail(block):
+        raise ValueError("the source is gone")
+
+    rows = pytest.importorskip("dask.array").ones((4, 2)).map_blocks(fail, meta=np.ones((0, 2)))
+    with pytest.raises(ValueError, match="the source is gone"):
+        covey.KMeans(2).fit(rows)
 
 
 def test_the_draft_of_a_killed_run_is_removed_by_the_next(tmp_path):

@@ -87,7 +87,7 @@ def write_results(
 
 def write_file(path: Path, write: Writer, make_folder: bool = False) -> None:
     """Make or replace one file, whole or not at all."""
-    draft = fresh_name(path.parent, _DRAFT)
+    draft = fresh_name(path.parent, _DRAFT, one_of_many=True)
     try:
         with on_interrupt(lambda: draft.unlink(missing_ok=True)):
             if make_folder:
