@@ -14,7 +14,7 @@ import psutil
 import covey
 from bench import datasets
 from bench.timing import best_runs, duration, race
-from covey.engine import spill
+from covey.runtime import spill
 
 WIDTH, K, ITERATIONS = 32, 100, 20
 _CHUNK = 250_000

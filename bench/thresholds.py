@@ -8,7 +8,8 @@ from unittest import mock
 import covey
 from bench import datasets
 from bench.timing import duration, race
-from covey.engine import frame, nearest, tracker
+from covey.engine.search import nearest, tracker
+from covey.engine.search import precision as frame
 
 
 def _either_way(module, constant, values, work, calls=1):

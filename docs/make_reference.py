@@ -8,7 +8,7 @@ from pathlib import Path
 import typer.main
 
 import covey
-from covey.cli.app import app
+from covey.commands.app import app
 
 MADE = "<!-- Written by make_reference.py, from the docstrings and the commands' help. -->"
 TOPICS = {

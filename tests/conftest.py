@@ -7,7 +7,8 @@ from browser import page  # noqa: F401
 from hypothesis import HealthCheck, settings
 from large import no_room  # noqa: F401
 
-from covey.engine import nearest, threads, tracker
+from covey.engine.search import nearest, tracker
+from covey.runtime import threads
 
 settings.register_profile(
     "seeded",

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 from covey.cluster import sample
-from covey.engine import blocks, memory
+from covey.engine.blocks import local as blocks
+from covey.runtime import memory
 
 
 def small_samples(monkeypatch):

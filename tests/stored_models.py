@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 import covey
-from covey.files.models import FORMAT
+from covey.store.models import FORMAT
 
 X, LABELS, _ = covey.make_blobs(30, 3, 3)
 TABLE = pl.DataFrame(

@@ -31,7 +31,7 @@ from sklearn.base import clone
 from sklearn.utils import estimator_checks as checks
 
 import covey
-from covey.engine import threads
+from covey.runtime import threads
 
 KINDS = [kind for name in covey.__all__ if hasattr(kind := getattr(covey, name), "get_params")]
 TRANSFORMERS = [kind for kind in KINDS if hasattr(kind, "transform")]
@@ -103,7 +103,7 @@ def test_the_checks_of_output(kind, check):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_check_of_column_names_but_for_their_order(kind, monkeypatch):
     """It wants another order refused, where Covey matches by name. The next test covers that."""
-    matching = covey.estimator.in_order
+    matching = covey.base.estimator.in_order
 
     def refusing(given, wanted):
         if list(given.columns) == wanted[::-1]:
@@ -113,7 +113,7 @@ def test_the_check_of_column_names_but_for_their_order(kind, monkeypatch):
             )
         return matching(given, wanted)
 
-    monkeypatch.setattr(covey.estimator, "in_order", refusing)
+    monkeypatch.setattr(covey.base.estimator, "in_order", refusing)
     checks.check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
@@ -279,7 +279,7 @@ def test_n_jobs_and_joblib_cap_the_threads(use_threads, monkeypatch):
     use_threads(8)
     seen = []
     monkeypatch.setattr(
-        covey.metrics.Metric, "finish", lambda _, sums: seen.append(threads.thread_count())
+        covey.base.metrics.Metric, "finish", lambda _, sums: seen.append(threads.thread_count())
     )
     for n_jobs in None, 3, -2:
         covey.NearestNeighbors(n_jobs=n_jobs).fit(X).kneighbors(X)

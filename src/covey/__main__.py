@@ -1,5 +1,5 @@
 """`python -m covey`."""
 
-from covey.cli.app import main
+from covey.commands.app import main
 
 main()

@@ -90,7 +90,7 @@ def test_a_files_text_cannot_drive_the_terminal(covey_command, write):
 
 def test_help_loads_no_mathematics():
     program = (
-        "import sys, covey.cli.app; print(*sorted({'numpy', 'numba', 'polars', 'sklearn'} &"
+        "import sys, covey.commands.app; print(*sorted({'numpy', 'numba', 'polars', 'sklearn'} &"
         " set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b""

@@ -12,7 +12,7 @@ from sklearn import cluster, model_selection, pipeline
 import covey
 from covey import KMeans
 from covey.cluster import sample
-from covey.engine import blocks
+from covey.engine.blocks import local as blocks
 
 
 def cloud(rows=600, width=5, seed=0):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from oracles import squared_distances
 
 import covey
+from covey.base.validation import as_blocks
 from covey.cluster.starts import kmeans_plus_plus
-from covey.validation import as_blocks
 
 
 def greedy(X, weights, k, rng):

@@ -13,7 +13,7 @@ PROGRAM = """
 import logging, numpy
 logging.basicConfig(format="%(message)s")
 logging.getLogger("covey.compiler").setLevel(logging.INFO)
-from covey.engine.pairs import all_distances
+from covey.engine.search.pairs import all_distances
 from covey.engine.rows import as_rows
 print(all_distances(as_rows(numpy.array([[3.0, 4.0]])), as_rows(numpy.zeros((1, 2)))).item())
 """

@@ -3,7 +3,7 @@ import itertools
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covey.engine.folding import combined, fold_ranges
+from covey.engine.linalg.folding import combined, fold_ranges
 
 
 def pair(first, second):

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from oracles import hostile
 
-from covey.engine import blocks
-from covey.validation import as_blocks
+from covey.base.validation import as_blocks
+from covey.engine.blocks import local as blocks
 
 
 @given(hostile(9000))

@@ -4,12 +4,12 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from oracles import hostile, squared_distances
 
-from covey.engine.nearest import nearest
-from covey.engine.pairs import all_distances, closest
+from covey.base.metrics import METRICS
 from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows
-from covey.engine.scan import Scan
-from covey.engine.tree import Tree
-from covey.metrics import METRICS
+from covey.engine.search.nearest import nearest
+from covey.engine.search.pairs import all_distances, closest
+from covey.engine.search.scan import Scan
+from covey.engine.search.tree import Tree
 
 pytestmark = pytest.mark.usefixtures("fast_paths")
 

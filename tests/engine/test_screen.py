@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import hostile, squared_distances
 
-from covey.engine import screen
-from covey.engine import vectors as v
-from covey.engine.frame import BYTE, FLOAT, SHORT, choose_frame
 from covey.engine.rows import as_rows
+from covey.engine.search import screen
+from covey.engine.search.precision import BYTE, FLOAT, SHORT, choose_frame
+from covey.engine.simd import vectors as v
 
 PRECISIONS = st.sampled_from([FLOAT, SHORT, BYTE, "chosen"])
 

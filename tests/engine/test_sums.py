@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import hostile
 
+from covey.base.validation import as_blocks
+from covey.engine.linalg.sums import GroupSums
 from covey.engine.rows import as_rows
-from covey.engine.sums import GroupSums
-from covey.validation import as_blocks
 
 
 def means_after(X, weights, labellings):

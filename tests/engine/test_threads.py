@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import covey
-from covey.engine.threads import map_ranges, thread_count
+from covey.runtime.threads import map_ranges, thread_count
 
 
 def test_ranges_cover_everything_once_and_in_order(use_threads):

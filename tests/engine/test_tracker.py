@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import hostile
 
-from covey.engine.frame import choose_frame
-from covey.engine.pairs import all_distances
 from covey.engine.rows import as_rows
-from covey.engine.tracker import Tracker
+from covey.engine.search.pairs import all_distances
+from covey.engine.search.precision import choose_frame
+from covey.engine.search.tracker import Tracker
 
 
 @pytest.mark.usefixtures("fast_paths")

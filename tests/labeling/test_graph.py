@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import covey
-from covey.labeling import spreading
+from covey.labeling import propagation as spreading
 from covey.labeling.gradients import cell_histograms, cell_shares
 from covey.labeling.graph import Graph, closeness
 

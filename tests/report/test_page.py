@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import covey
-from covey.report.wording import number, percent
+from covey.runtime.wording import number, percent
 
 NASTY = '</script><img src=x onerror="window.ran=1">\''
 

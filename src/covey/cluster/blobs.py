@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.settings import as_seed, finite_number, whole_number
+from covey.base.settings import as_seed, finite_number, whole_number
 
 
 class Blobs(NamedTuple):

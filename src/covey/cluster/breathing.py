@@ -14,10 +14,10 @@ from covey.cluster.lloyd import Descent, Stage, descend
 from covey.cluster.partition import Partition
 from covey.cluster.starts import draw_rows
 from covey.cluster.stops import Stop
-from covey.engine.blocks import Blocks
-from covey.engine.nearest import nearest
+from covey.engine.blocks.local import Blocks
 from covey.engine.rows import as_rows
-from covey.progress import Progress
+from covey.engine.search.nearest import nearest
+from covey.runtime.progress import Progress
 
 # Set with bench/kmeans.py, on the ten clustering sets and MNIST.
 DEPTH = 5

@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.base.settings import as_seed, whole_number
+from covey.base.validation import as_blocks
 from covey.cluster.kmeans import KMeans
 from covey.cluster.sample import stand_in
 from covey.cluster.silhouette import Silhouettes
 from covey.cluster.steps import is_cosine
-from covey.engine.draws import some_rows
-from covey.errors import InputError
-from covey.progress import Progress, silent
-from covey.settings import as_seed, whole_number
-from covey.validation import as_blocks
+from covey.engine.blocks.draws import some_rows
+from covey.runtime.errors import InputError
+from covey.runtime.progress import Progress, silent
 
 FITTED_ROWS = 8000
 SCORED_ROWS = 2000

@@ -7,6 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.base.conversion import column_labels, ordered_like
+from covey.base.estimator import by_rows
+from covey.base.settings import as_seed, finite_number, one_of, whole_number
+from covey.base.targets import label_counts
+from covey.base.transformer import Transformer
+from covey.base.validation import as_blocks
 from covey.cluster.breathing import breathe
 from covey.cluster.lloyd import Descent, Stage, descend
 from covey.cluster.partition import Partition
@@ -20,18 +26,12 @@ from covey.cluster.steps import (
     reported_loss,
 )
 from covey.cluster.stops import STOPS, Stop, stop_rule
-from covey.conversion import column_labels, ordered_like
-from covey.engine.blocks import Blocks
-from covey.engine.nearest import nearest
-from covey.engine.pairs import all_distances
+from covey.engine.blocks.local import Blocks
 from covey.engine.rows import Rows
-from covey.errors import ConvergenceWarning, InputError, familiar
-from covey.estimator import by_rows
-from covey.progress import Progress, silent
-from covey.settings import as_seed, finite_number, one_of, whole_number
-from covey.targets import label_counts
-from covey.transformer import Transformer
-from covey.validation import as_blocks
+from covey.engine.search.nearest import nearest
+from covey.engine.search.pairs import all_distances
+from covey.runtime.errors import ConvergenceWarning, InputError, familiar
+from covey.runtime.progress import Progress, silent
 
 
 class Checkpoint:

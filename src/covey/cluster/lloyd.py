@@ -13,7 +13,7 @@ import numpy as np
 
 from covey.cluster.partition import Partition
 from covey.cluster.stops import Stop
-from covey.progress import Progress, silent
+from covey.runtime.progress import Progress, silent
 
 
 @dataclass(frozen=True)

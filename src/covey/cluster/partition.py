@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.engine import spill
-from covey.engine.blocks import Block, Blocks
+from covey.engine.blocks.local import Block, Blocks
+from covey.engine.linalg.sums import GroupSums
 from covey.engine.rows import Rows, as_rows, paired_distances
-from covey.engine.sums import GroupSums
-from covey.engine.tracker import Tracker
+from covey.engine.search.tracker import Tracker
+from covey.runtime import spill
 
 # A row within this share of its centre's squared length is the centre, but for rounding.
 _COINCIDENT = 2.0**-100

@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 
 from covey.cluster.starts import draw_rows, kmeans_plus_plus
-from covey.engine import spill
-from covey.engine.blocks import Block, Blocks
-from covey.engine.folding import Node, combined
-from covey.engine.nearest import nearest
+from covey.engine.blocks.local import Block, Blocks
+from covey.engine.linalg.folding import Node, combined
 from covey.engine.rows import Rows, as_rows
+from covey.engine.search.nearest import nearest
+from covey.runtime import spill
 
 # With these, every fit of bench/kmeans.py still ends below scikit-learn's loss. A cluster gets the
 # greater number of rows while the sample stays within `AMPLE_ROWS` or `AMPLE_VALUES`.

@@ -6,8 +6,8 @@ another cluster, the row's silhouette is (b - a) / max(a, b). A row alone in its
 
 import numpy as np
 
-from covey.engine.pairs import all_distances
 from covey.engine.rows import as_rows
+from covey.engine.search.pairs import all_distances
 
 
 class Silhouettes:

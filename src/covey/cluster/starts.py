@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from covey.engine import spill
-from covey.engine.blocks import Blocks
-from covey.engine.coverage import Coverage
-from covey.progress import Progress, silent
+from covey.engine.blocks.local import Blocks
+from covey.engine.search.coverage import Coverage
+from covey.runtime import spill
+from covey.runtime.progress import Progress, silent
 
 
 def random_rows(data: Blocks, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.base.conversion import column_labels, ordered_like
+from covey.base.metrics import Metric, as_metric
+from covey.base.settings import finite_number, whole_number
+from covey.base.validation import as_blocks, as_labels
 from covey.cluster.stops import largest_shift
-from covey.conversion import column_labels, ordered_like
-from covey.engine.blocks import Block, Blocks
-from covey.engine.nearest import Index
+from covey.engine.blocks.local import Block, Blocks
+from covey.engine.linalg.sums import GroupSums
 from covey.engine.rows import SQUARED, Rows, as_rows
-from covey.engine.sums import GroupSums
-from covey.errors import InputError
-from covey.metrics import Metric, as_metric
-from covey.settings import finite_number, whole_number
-from covey.validation import as_blocks, as_labels
+from covey.engine.search.nearest import Index
+from covey.runtime.errors import InputError
 
 
 def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.ndarray:

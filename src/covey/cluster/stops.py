@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covey.engine.blocks import Blocks
+from covey.engine.blocks.local import Blocks
 
 Stop = Callable[[np.ndarray, np.ndarray], bool]
 STOPS = ("relative", "max_shift", "sum_l1")

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.engine import spill
-from covey.engine.compiler import inline, kernel
-from covey.engine.threads import map_ranges
-from covey.engine.vectors import (
+from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.vectors import (
     LANES,
     absolute,
     convert,
@@ -22,6 +20,8 @@ from covey.engine.vectors import (
     splat,
     total,
 )
+from covey.runtime import spill
+from covey.runtime.threads import map_ranges
 
 # What is summed over columns: (x - y)², |x - y|, or -xy.
 SQUARED, MANHATTAN, DOT = range(3)

@@ -7,12 +7,12 @@ place where an answer would bring the most doubt closer to one.
 
 import numpy as np
 
+from covey.base.validation import as_blocks
 from covey.cluster.kmeans import KMeans
 from covey.cluster.steps import update
 from covey.engine.rows import as_rows
 from covey.labeling.features import unit_rows
 from covey.neighbors.pairwise import pairwise_distances
-from covey.validation import as_blocks
 
 # Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
 SPARE_VECTORS = 3

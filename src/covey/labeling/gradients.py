@@ -6,10 +6,10 @@ nearest cells of a 7 × 7 grid, whatever the picture's size.
 
 import numpy as np
 
-from covey.engine import vectors as v
-from covey.engine.compiler import kernel
-from covey.engine.threads import map_ranges
-from covey.engine.vectors import LANES
+from covey.engine.simd import vectors as v
+from covey.engine.simd.compiler import kernel
+from covey.engine.simd.vectors import LANES
+from covey.runtime.threads import map_ranges
 
 GRID = 7
 ORIENTATIONS = 8

@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from covey.engine import vectors as v
-from covey.engine.compiler import kernel
-from covey.engine.threads import map_ranges
-from covey.engine.vectors import LANES
+from covey.engine.simd import vectors as v
+from covey.engine.simd.compiler import kernel
+from covey.engine.simd.vectors import LANES
+from covey.runtime.threads import map_ranges
 
 # Up to this many rows, eigenvectors come from the dense matrix.
 _DENSE = 600

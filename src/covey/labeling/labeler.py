@@ -6,19 +6,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.base.conversion import as_numbers
+from covey.base.estimator import Estimator
+from covey.base.settings import as_seed, one_of, whole_number
+from covey.base.targets import as_column, encode
+from covey.base.validation import as_blocks
 from covey.cluster.kmeans import KMeans
-from covey.conversion import as_numbers
-from covey.errors import InputError
-from covey.estimator import Estimator
 from covey.labeling import asking, features
 from covey.labeling.centres import centre_codes, label_by_centre
 from covey.labeling.graph import Graph, closeness
-from covey.labeling.spreading import settle_doubts, spread
+from covey.labeling.propagation import settle_doubts, spread
 from covey.neighbors.search import NearestNeighbors
 from covey.reduce.pca import PCA
-from covey.settings import as_seed, one_of, whole_number
-from covey.targets import as_column, encode
-from covey.validation import as_blocks
+from covey.runtime.errors import InputError
 
 # Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
 NEIGHBOURS = 6

@@ -5,13 +5,13 @@ from contextlib import nullcontext
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.conversion import column_labels, ordered_like
-from covey.engine.pairs import all_distances
-from covey.engine.threads import at_most
-from covey.errors import InputError
-from covey.metrics import METRICS, metric_name
-from covey.settings import as_threads
-from covey.validation import as_blocks
+from covey.base.conversion import column_labels, ordered_like
+from covey.base.metrics import METRICS, metric_name
+from covey.base.settings import as_threads
+from covey.base.validation import as_blocks
+from covey.engine.search.pairs import all_distances
+from covey.runtime.errors import InputError
+from covey.runtime.threads import at_most
 
 
 def pairwise_distances(

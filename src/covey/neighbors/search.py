@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine import memory, spill
-from covey.engine.blocks import Blocks
-from covey.engine.heap import NOBODY
-from covey.engine.nearest import Index
-from covey.errors import InputError
-from covey.estimator import Estimator, with_n_jobs
-from covey.metrics import METRICS, Metric, metric_name
-from covey.settings import finite_number, one_of, whole_number
-from covey.validation import as_blocks
+from covey.base.estimator import Estimator, with_n_jobs
+from covey.base.metrics import METRICS, Metric, metric_name
+from covey.base.settings import finite_number, one_of, whole_number
+from covey.base.validation import as_blocks
+from covey.engine.blocks.local import Blocks
+from covey.engine.search.heap import NOBODY
+from covey.engine.search.nearest import Index
+from covey.runtime import memory, spill
+from covey.runtime.errors import InputError
 
 # A radius search asks for this many neighbours, and eight times more wherever all were inside.
 _FIRST_GUESS = 8

@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine.compiler import kernel
-from covey.engine.draws import some_rows
-from covey.engine.threads import map_ranges
-from covey.errors import InputError
-from covey.estimator import with_n_jobs
+from covey.base.estimator import with_n_jobs
+from covey.base.scoring import accuracy, r_squared
+from covey.base.settings import one_of, whole_number
+from covey.base.targets import as_classes, as_values
+from covey.base.validation import as_blocks
+from covey.engine.blocks.draws import some_rows
+from covey.engine.simd.compiler import kernel
 from covey.neighbors.search import Searcher
-from covey.scoring import accuracy, r_squared
-from covey.settings import one_of, whole_number
-from covey.targets import as_classes, as_values
-from covey.validation import as_blocks
+from covey.runtime.errors import InputError
+from covey.runtime.threads import map_ranges
 
 WEIGHTS = ("uniform", "distance")
 # `n_neighbors="auto"` tries up to this many, leaving out each of at most this many rows.

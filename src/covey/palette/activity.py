@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from covey.engine.compiler import kernel
-from covey.engine.threads import map_ranges
+from covey.engine.simd.compiler import kernel
+from covey.runtime.threads import map_ranges
 
 UNWEIGHTED = np.empty((0, 0), np.uint8)
 # By the size of the second differences in green. Set on the Kodak photos (bench/palette.py).

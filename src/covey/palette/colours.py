@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.engine.compiler import inline
+from covey.engine.simd.compiler import inline
 
 _ALPHA = 3**0.5 / 2
 # The eye's sense of red, green, blue and alpha, which dithered pictures go by.

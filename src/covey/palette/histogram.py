@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.engine.compiler import inline, kernel
+from covey.engine.simd.compiler import inline, kernel
 from covey.palette.colours import point, rgba
 
 _SLOT_BITS = 17

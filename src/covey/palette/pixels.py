@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from covey import limits
-from covey.conversion import as_numbers
-from covey.errors import InputError
+from covey.base.conversion import as_numbers
 from covey.palette.png import chunk
+from covey.runtime import limits
+from covey.runtime.errors import InputError
 
 ORIENTATION = 0x0112
 _STRIP = 256

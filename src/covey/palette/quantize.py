@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from covey.base.settings import as_seed, finite_number, one_of, whole_number
 from covey.cluster.kmeans import KMeans
-from covey.errors import InputError
 from covey.palette import activity
 from covey.palette.colours import EVEN, PERCEIVED, to_colours, to_points
 from covey.palette.filling import fill_up
@@ -15,7 +15,7 @@ from covey.palette.indexed import KEPT_CHANNELS, IndexedImage, as_rgba
 from covey.palette.pixels import as_pixels
 from covey.palette.remap import Remapped, remap
 from covey.palette.splitting import split_start
-from covey.settings import as_seed, finite_number, one_of, whole_number
+from covey.runtime.errors import InputError
 
 
 class Effort(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.engine import vectors as v
-from covey.engine.compiler import inline, kernel
-from covey.engine.threads import map_ranges
-from covey.engine.vectors import LANES
+from covey.engine.simd import vectors as v
+from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.vectors import LANES
 from covey.palette.colours import point, rgba, to_points
+from covey.runtime.threads import map_ranges
 
 # Bands are dithered apart, so that threads can share a picture.
 _BAND = 128

@@ -5,7 +5,7 @@ The group that varies most along its principal axis is cut there at its mean, ag
 
 import numpy as np
 
-from covey.engine.compiler import inline, kernel
+from covey.engine.simd.compiler import inline, kernel
 
 _WEIGHT, _SPREAD, _LOSS = 4, 5, 6
 

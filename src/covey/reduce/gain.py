@@ -9,11 +9,11 @@ from itertools import chain
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine.compiler import kernel
-from covey.engine.threads import map_ranges
-from covey.settings import one_of
-from covey.targets import as_classes
-from covey.validation import as_blocks
+from covey.base.settings import one_of
+from covey.base.targets import as_classes
+from covey.base.validation import as_blocks
+from covey.engine.simd.compiler import kernel
+from covey.runtime.threads import map_ranges
 
 
 def information_gain(X: ArrayLike, y: ArrayLike, split: str = "threshold") -> np.ndarray:

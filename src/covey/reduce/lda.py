@@ -14,17 +14,17 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.conversion import as_numbers
-from covey.engine import memory, spill
-from covey.engine.blocks import Blocks
-from covey.errors import InputError
-from covey.estimator import by_rows, float_type
+from covey.base.conversion import as_numbers
+from covey.base.estimator import by_rows, float_type
+from covey.base.scoring import accuracy
+from covey.base.settings import finite_number, whole_number
+from covey.base.targets import as_classes, label_counts
+from covey.base.transformer import Transformer
+from covey.base.validation import as_blocks
+from covey.engine.blocks.local import Blocks
 from covey.reduce.spectrum import with_fixed_signs
-from covey.scoring import accuracy
-from covey.settings import finite_number, whole_number
-from covey.targets import as_classes, label_counts
-from covey.transformer import Transformer
-from covey.validation import as_blocks
+from covey.runtime import memory, spill
+from covey.runtime.errors import InputError
 
 _LEAST_SHRINKAGE = 1e-9
 # `shrinkage="auto"` shrinks with fewer rows than this to a column.

@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey import dask_input
-from covey.conversion import ordered_like
-from covey.engine import spill
-from covey.engine.factors import triangular
-from covey.engine.moments import Moments
-from covey.errors import InputError
-from covey.estimator import by_rows, float_type
+from covey.base import dask_input
+from covey.base.conversion import ordered_like
+from covey.base.estimator import by_rows, float_type
+from covey.base.settings import whole_number
+from covey.base.transformer import Transformer
+from covey.base.validation import as_blocks
+from covey.engine.linalg.factors import triangular
+from covey.engine.linalg.moments import Moments
 from covey.reduce.spectrum import (
     Spectrum,
     Wanted,
@@ -23,9 +24,8 @@ from covey.reduce.spectrum import (
     principal_axes,
     with_fixed_signs,
 )
-from covey.settings import whole_number
-from covey.transformer import Transformer
-from covey.validation import as_blocks
+from covey.runtime import spill
+from covey.runtime.errors import InputError
 
 
 class PCA(Transformer):

@@ -5,14 +5,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine import spill
-from covey.engine.affine import rescale
-from covey.engine.moments import Moments
-from covey.errors import InputError
-from covey.estimator import by_rows, float_type
-from covey.settings import whole_number
-from covey.transformer import Transformer
-from covey.validation import as_blocks
+from covey.base.estimator import by_rows, float_type
+from covey.base.settings import whole_number
+from covey.base.transformer import Transformer
+from covey.base.validation import as_blocks
+from covey.engine.linalg.affine import rescale
+from covey.engine.linalg.moments import Moments
+from covey.runtime import spill
+from covey.runtime.errors import InputError
 
 
 class StandardScaler(Transformer):

@@ -16,9 +16,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey.engine.blocks import Blocks
-from covey.engine.factors import TRUSTED, Axes, correlation_axes, factor_of
-from covey.engine.moments import Moments
+from covey.engine.blocks.local import Blocks
+from covey.engine.linalg.factors import TRUSTED, Axes, correlation_axes, factor_of
+from covey.engine.linalg.moments import Moments
 
 # A number of axes, or the share of the variance that they must exceed.
 Wanted = int | float

@@ -9,11 +9,11 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.engine.compiler import kernel
-from covey.errors import ConvergenceWarning, InputError, familiar
+from covey.base.targets import as_values
+from covey.base.validation import as_blocks
+from covey.engine.simd.compiler import kernel
 from covey.regress.problem import Fit, Problem
-from covey.targets import as_values
-from covey.validation import as_blocks
+from covey.runtime.errors import ConvergenceWarning, InputError, familiar
 
 # Converged: the gradient, in standardised units, is this small against the targets' spread.
 _SETTLED, _CLOSE_ENOUGH = 1e-11, 1e-5

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.engine.blocks import NO_TARGETS, UNWEIGHTED, Block, Blocks
-from covey.engine.compiler import kernel
-from covey.engine.doubled import add, multiply, two_sum
-from covey.engine.factors import Axes, correlation_axes, spans
-from covey.engine.moments import Moments, moments, moments_cost
-from covey.engine.products import correlate
+from covey.engine.blocks.local import NO_TARGETS, UNWEIGHTED, Block, Blocks
+from covey.engine.linalg.doubled import add, multiply, two_sum
+from covey.engine.linalg.factors import Axes, correlation_axes, spans
+from covey.engine.linalg.moments import Moments, moments, moments_cost
+from covey.engine.linalg.products import correlate
 from covey.engine.rows import as_rows
+from covey.engine.simd.compiler import kernel
 from covey.regress.inverse import Inverse
 from covey.regress.problem import Fit, Problem, own_columns
 

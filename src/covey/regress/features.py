@@ -5,15 +5,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey import limits
-from covey.engine import spill
-from covey.errors import InputError
-from covey.estimator import by_rows, float_type
+from covey.base.estimator import by_rows, float_type
+from covey.base.settings import one_of, whole_number
+from covey.base.transformer import Transformer
+from covey.base.validation import as_blocks
 from covey.regress.monomials import monomials
 from covey.regress.terms import exponents, term_count, term_names
-from covey.settings import one_of, whole_number
-from covey.transformer import Transformer
-from covey.validation import as_blocks
+from covey.runtime import limits, spill
+from covey.runtime.errors import InputError
 
 
 class PolynomialFeatures(Transformer):

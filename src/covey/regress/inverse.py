@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from covey.engine.factors import TRUSTED, Axes
+from covey.engine.linalg.factors import TRUSTED, Axes
 
 # Up to this width an inverse is formed whole, and above it by halves.
 _SMALL = 64

@@ -8,16 +8,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.errors import DependenceWarning, InputError
-from covey.estimator import Estimator, by_rows, with_n_jobs
+from covey.base.estimator import Estimator, by_rows, with_n_jobs
+from covey.base.scoring import r_squared
+from covey.base.settings import as_seed, finite_number, one_of, whole_number
+from covey.base.targets import is_single, required
+from covey.base.validation import as_blocks
 from covey.regress.descent import descend
 from covey.regress.direct import solve
 from covey.regress.positive import solve_positive
 from covey.regress.problem import Fit, Problem, own_columns
-from covey.scoring import r_squared
-from covey.settings import as_seed, finite_number, one_of, whole_number
-from covey.targets import is_single, required
-from covey.validation import as_blocks
+from covey.runtime.errors import DependenceWarning, InputError
 
 
 class LeastSquares(Estimator, ABC):

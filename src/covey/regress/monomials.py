@@ -6,12 +6,12 @@ with a few vector products, in float64 whatever it is given out in.
 
 import numpy as np
 
-from covey.engine import vectors as v
-from covey.engine.compiler import kernel
 from covey.engine.rows import Rows
-from covey.engine.threads import map_ranges
-from covey.engine.vectors import LANES
+from covey.engine.simd import vectors as v
+from covey.engine.simd.compiler import kernel
+from covey.engine.simd.vectors import LANES
 from covey.regress.terms import earlier_terms, exponents
+from covey.runtime.threads import map_ranges
 
 
 def monomials(rows: Rows, powers: np.ndarray, out: np.ndarray) -> bool:

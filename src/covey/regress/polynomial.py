@@ -7,20 +7,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey import dask_input, limits
-from covey.engine import spill
-from covey.engine.blocks import Block, Blocks
-from covey.engine.factors import spans, triangular
-from covey.errors import InputError
-from covey.estimator import by_rows
+from covey.base import dask_input
+from covey.base.estimator import by_rows
+from covey.base.settings import as_seed, finite_number, whole_number
+from covey.base.targets import is_single, required
+from covey.base.validation import as_blocks
+from covey.engine.blocks.local import Block, Blocks
+from covey.engine.linalg.factors import spans, triangular
 from covey.regress import search
 from covey.regress.features import checked_exponents
 from covey.regress.linear import LeastSquares, warn_of_dependence
 from covey.regress.problem import Problem, target_moments
 from covey.regress.terms import Basis, exponents, term_names
-from covey.settings import as_seed, finite_number, whole_number
-from covey.targets import is_single, required
-from covey.validation import as_blocks
+from covey.runtime import limits, spill
+from covey.runtime.errors import InputError
 
 ALPHAS = 0.0, *(10.0**power for power in range(-6, 4))
 # `degree="auto"` tries no degree with more terms than this, or than half the training rows.

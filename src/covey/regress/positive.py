@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.engine.factors import Axes
+from covey.engine.linalg.factors import Axes
 from covey.regress.problem import Fit, Problem
 
 

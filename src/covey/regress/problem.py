@@ -7,9 +7,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from covey.engine.blocks import Block, Blocks
-from covey.engine.factors import factor_of, spans
-from covey.engine.moments import Moments, moments
+from covey.engine.blocks.local import Block, Blocks
+from covey.engine.linalg.factors import factor_of, spans
+from covey.engine.linalg.moments import Moments, moments
 from covey.engine.rows import as_rows
 
 #: Makes some rows' columns in float64, and what those miss: or an empty array, if nothing.

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.engine.blocks import Block, Blocks
-from covey.engine.draws import repeated, shuffled_window
-from covey.engine.factors import factor_of, factoring_cost, merged, spans, triangular
+from covey.engine.blocks.draws import repeated, shuffled_window
+from covey.engine.blocks.local import Block, Blocks
+from covey.engine.linalg.factors import factor_of, factoring_cost, merged, spans, triangular
 from covey.regress.terms import Basis
 
 FOLDS = 5

@@ -7,10 +7,10 @@ from itertools import product
 
 import numpy as np
 
-from covey import limits
-from covey.engine.compiler import kernel
-from covey.engine.doubled import multiply, two_sum
-from covey.engine.threads import map_ranges
+from covey.engine.linalg.doubled import multiply, two_sum
+from covey.engine.simd.compiler import kernel
+from covey.runtime import limits
+from covey.runtime.threads import map_ranges
 
 
 def exponents(caps: Sequence[int], degree: int, most: int = limits.MOST_TERMS) -> np.ndarray:

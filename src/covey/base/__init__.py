@@ -1,0 +1,1 @@
+"""The estimator protocol, input validation and scoring."""

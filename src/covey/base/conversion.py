@@ -1,0 +1,106 @@
+"""From what callers hold, such as lists, frames and sparse matrices, to arrays of numbers."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from covey.base import dask_input
+from covey.runtime import memory, spill
+from covey.runtime.errors import InputError, NotNumbersError
+from covey.runtime.limits import MOST_SPARSE_VALUES, refuse_above
+
+
+def as_numbers(given: Any, name: str) -> np.ndarray:
+    """An array of real numbers, of any shape. Its values have not been looked at."""
+    if type(given) is np.ndarray and given.dtype.kind in "biuf":
+        return given
+    if hasattr(given, "tocsr"):
+        given = _dense(given, name)
+    if np.ma.is_masked(given):
+        raise InputError(f"{name} has masked values. Fill them, or leave their rows out.")
+    if dask_input.is_dask(given):
+        array = dask_input.computed(given)
+    else:
+        try:
+            array = np.asarray(given)
+        except ValueError as error:
+            raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
+    if array.dtype.kind == "c":
+        raise InputError(
+            f"Complex data not supported: pass the real and imaginary parts of {name}."
+        )
+    if array.dtype.kind in "biuf":
+        return array
+    detail = ""
+    if array.dtype.kind == "O" and not any(isinstance(cell, str | bytes) for cell in array.flat):
+        try:
+            return array.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            detail = f" ({error})"
+    for index, cell in np.ndenumerate(array):
+        if not isinstance(cell, numbers.Real | np.bool_):
+            raise NotNumbersError(
+                f"{place_of(name, column_names(given), index)}: {str(cell)!r} is not a"
+                f" number{detail}. Fix the value, or leave its column out."
+            )
+    return array.astype(np.float64)
+
+
+def _dense(sparse: Any, name: str) -> np.ndarray:
+    advice = (
+        "Covey makes it dense, so first reduce its columns, as scikit-learn's TruncatedSVD does."
+    )
+    refuse_above(
+        math.prod(sparse.shape), MOST_SPARSE_VALUES, f"{name}, a sparse matrix,", "cells", advice
+    )
+    if sparse.ndim != 2:
+        return sparse.toarray()
+    rows, count = sparse.tocsr(), sparse.shape[0]
+    return spill.joined((rows[s].toarray() for s in memory.pieces(count, 8 * rows.shape[1])), count)
+
+
+def column_labels(given: Any) -> list[Any]:
+    return list(getattr(given, "columns", ()))
+
+
+def in_order(given: Any, wanted: list[Any]) -> Any:
+    """A frame with the `wanted` columns, by name. Labels that are not text only set the order."""
+    labels = column_labels(given)
+    if not (labels and wanted) or labels == wanted:
+        return given
+    lacking, unseen = set(wanted) - set(labels), set(labels) - set(wanted)
+    named = all(isinstance(label, str) for label in (*labels, *wanted))
+    if lacking and named:
+        lists = {"unseen at fit time": unseen, "seen at fit time, yet now missing": lacking}
+        raise InputError(
+            "The feature names should match those that were passed during fit.\n"
+            + "".join(
+                f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in sorted(names)[:12])
+                for title, names in lists.items()
+                if names
+            )
+            + "Add the missing columns, or rename them."
+        )
+    if len(set(labels)) < len(labels) or len(set(wanted)) < len(wanted):
+        raise InputError("Some columns share a name, so they cannot be matched. Rename them.")
+    return given if lacking else given[wanted]
+
+
+def ordered_like(given: Any, labels: list[Any]) -> Any:
+    """A frame that has just these columns, in their order. Anything else is left as it is."""
+    return in_order(given, labels) if set(column_labels(given)) == set(labels) else given
+
+
+def column_names(given: Any) -> list[str] | None:
+    """A frame's column names, if all of them are text."""
+    names = column_labels(given)
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def place_of(name: str, names: list[str] | None, index: tuple[int, ...]) -> str:
+    if len(index) != 2:
+        return f"{name}{list(index)}"
+    column = f'"{names[index[1]]}"' if names else index[1]
+    return f"{name}, row {index[0]}, column {column}"

@@ -1,0 +1,62 @@
+"""The metrics by name."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from covey.base.settings import one_of
+from covey.engine.rows import DOT, MANHATTAN, SQUARED
+from covey.runtime.errors import InputError
+from covey.runtime.threads import map_ranges
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What the engine sums, and whether it does so between rows of unit length."""
+
+    summed: int
+    unit: bool = False
+
+    def finish(self, sums: np.ndarray) -> np.ndarray:
+        """Turn the engine's sums into distances, in place."""
+        if self.summed != SQUARED:
+            return sums
+
+        def task(start: int, stop: int) -> np.ndarray:
+            part = sums[start:stop]
+            return np.divide(part, 2, out=part) if self.unit else np.sqrt(part, out=part)
+
+        map_ranges(task, len(sums), sums.size / max(1, len(sums)))
+        return sums
+
+    def largest_sum(self, distance: float) -> float:
+        """A sum that no pair within `distance` exceeds."""
+        if self.summed != SQUARED:
+            return distance
+        return (2 * distance if self.unit else distance * distance) * (1 + 2.0**-50)
+
+
+METRICS = {
+    "euclidean": Metric(SQUARED),
+    "manhattan": Metric(MANHATTAN),
+    "cosine": Metric(SQUARED, unit=True),
+    "dot": Metric(DOT),
+}
+
+
+_OTHER_NAMES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
+
+
+def metric_name(name: Any, p: Any, allowed: Collection[str] = METRICS) -> str:
+    """Covey's name for a metric that may be given as scikit-learn takes it."""
+    if not isinstance(name, str) or name not in ("minkowski", *_OTHER_NAMES):
+        return one_of(name, "metric", allowed)
+    if name == "minkowski" and p not in (1, 2):
+        raise InputError(f"p is {p!r}. Give 1 for Manhattan distance, or 2 for Euclidean.")
+    return _OTHER_NAMES.get(name) or ("manhattan" if p == 1 else "euclidean")
+
+
+def as_metric(name: str, allowed: Collection[str] = METRICS) -> Metric:
+    return METRICS[one_of(name, "metric", allowed)]

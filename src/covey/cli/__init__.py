@@ -1,1 +1,0 @@
-"""The command. Each module parses its options, calls a job and prints."""

@@ -1,0 +1,81 @@
+"""`covey classify`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import covey
+from covey.commands.options import (
+    Choosing,
+    File,
+    Output,
+    Parsing,
+    Preparing,
+    Projecting,
+    Seed,
+    Target,
+    Test,
+    TestTarget,
+    each_of,
+    number_or_word,
+    settings,
+)
+from covey.commands.running import run_job
+
+FILES = "predictions.csv", "confusion.csv", "model.covey", "report.html"
+
+
+def classify(
+    file: File,
+    *,
+    target: Target = None,
+    test: Test = None,
+    test_target: TestTarget = None,
+    k: Annotated[str, Option("-k", help="How many neighbours vote.", metavar="N|auto")] = "auto",
+    metric: Annotated[
+        list[str] | None,
+        Option(
+            help="How distance is measured: euclidean (the default), manhattan or cosine.",
+            metavar="A,B",
+        ),
+    ] = None,
+    weights: Annotated[
+        list[str] | None, Option(help="uniform (the default) or distance.", metavar="A,B")
+    ] = None,
+    per_class: Annotated[
+        int | None, Option(help="Learn from only the first N rows of each class.", metavar="N")
+    ] = None,
+    seed: Seed = 0,
+    output: Output,
+    preparing: Preparing,
+    projecting: Projecting,
+    choosing: Choosing,
+    parsing: Parsing,
+) -> None:
+    """Learn classes by nearest neighbours, and test how well that works.
+
+    Without --test, 20% of each class is held out. Several values of --metric, --weights or --pca
+    (0 is none) are compared in a table.
+
+    Example: covey classify penguins.csv --target species -o out
+    """
+    options = settings(
+        preparing,
+        projecting,
+        choosing,
+        parsing,
+        target=target,
+        test=test,
+        test_target=test_target,
+        per_class=per_class,
+        seed=seed,
+        metric=each_of(metric or ["euclidean"]),
+        weights=each_of(weights or ["uniform"]),
+        pca=projecting.pca and each_of([str(projecting.pca)]),
+    )
+    run_job(
+        lambda progress: covey.run_classify(file, number_or_word(k), progress=progress, **options),
+        output,
+        FILES,
+        [file],
+    )

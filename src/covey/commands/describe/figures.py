@@ -1,0 +1,71 @@
+"""Columns' counts, means, deviations and ranges, merged over stretches of rows with gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from covey.runtime.wording import number
+
+_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's figures. `std` divides by the count, and text has only `missing`."""
+
+    name: str
+    kind: str
+    missing: int
+    mean: float | None = None
+    std: float | None = None
+    min: float | None = None
+    max: float | None = None
+
+    def cells(self) -> list[str]:
+        figures = (number(value, 5) for value in (self.mean, self.std, self.min, self.max))
+        return [self.name, self.kind, f"{self.missing:,}", *figures]
+
+
+def steady_spans(count: int, width: int) -> list[slice]:
+    """Stretches that the memory limit does not change, so that it changes no figure."""
+    size = max(1024, _CELLS // max(4, width))
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+class ColumnFigures:
+    """Means and squares merge as in `engine.moments`, but each column has a count of its own."""
+
+    def __init__(self, schema: pl.Schema) -> None:
+        self._texts = {name: kind == pl.String for name, kind in schema.items()}
+        self._missing, self.rows = np.zeros(len(schema), np.int64), 0
+        width = list(self._texts.values()).count(False)
+        self._count, self._mean, self._squares = np.zeros((3, width))
+        self._low, self._high = np.full((2, width), np.nan)
+
+    def add(self, part: pl.DataFrame) -> None:
+        self.rows += len(part)
+        if not self._texts:
+            return
+        self._missing += [column.null_count() for column in part]
+        numbers = (c.cast(pl.Float64).rechunk() for c in part if not self._texts[c.name])
+        found = [(c.count(), c.mean(), c.var(ddof=0), c.min(), c.max()) for c in numbers]
+        count, mean, variance, low, high = np.array(found, np.float64).reshape(-1, 5).T
+        with np.errstate(invalid="ignore", over="ignore"):
+            share = count / np.maximum(1, self._count + count)
+            gap = np.where(count > 0, mean - self._mean, 0)
+            self._squares += np.where(
+                count > 0, variance * count + gap * (gap * self._count) * share, 0
+            )
+            self._mean += gap * share
+        self._count += count
+        self._low, self._high = np.fmin(self._low, low), np.fmax(self._high, high)
+
+    def columns(self) -> list[Column]:
+        std = np.sqrt(self._squares / np.maximum(1, self._count))
+        table = np.where(self._count > 0, [self._mean, std, self._low, self._high], np.nan)
+        figures = iter([v if np.isfinite(v) else None for v in row] for row in table.T.tolist())
+        return [
+            Column(name, "text", gaps) if text else Column(name, "number", gaps, *next(figures))
+            for (name, text), gaps in zip(self._texts.items(), self._missing.tolist(), strict=True)
+        ]

@@ -1,0 +1,73 @@
+"""`covey regress`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import covey
+from covey.commands.options import (
+    Choosing,
+    File,
+    Missing,
+    Output,
+    Parsing,
+    Seed,
+    Spreading,
+    Streaming,
+    number_or_word,
+    settings,
+)
+from covey.commands.running import run_job
+
+FILES = "coefficients.csv", "predictions.csv", "model.covey", "report.html"
+
+
+def regress(
+    file: File,
+    *,
+    target: Annotated[
+        list[str] | None,
+        Option(
+            help="A column or a file that holds the answers. Repeat it for several columns.",
+            metavar="T",
+        ),
+    ] = None,
+    degree: Annotated[str, Option(help="Of the polynomial.", metavar="N|auto")] = "1",
+    alpha: Annotated[str, Option(help="The ridge penalty.", metavar="A|auto")] = "0",
+    solver: Annotated[str, Option(help="direct or gradient_descent.", metavar="NAME")] = "direct",
+    validate: Annotated[
+        Path | None,
+        Option(help="Choose on these rows; with nothing to choose, test on them.", metavar="FILE"),
+    ] = None,
+    missing: Missing = "skip",
+    seed: Seed = 0,
+    output: Output,
+    choosing: Choosing,
+    parsing: Parsing,
+    streaming: Streaming,
+    spreading: Spreading,
+) -> None:
+    """Fit a line or a curve, and print its equation and its error.
+
+    Example: covey regress cars.csv --target mpg --columns weight --degree auto -o out
+    """
+    options = settings(
+        choosing,
+        parsing,
+        target=target,
+        degree=number_or_word(degree),
+        alpha=number_or_word(alpha),
+        solver=solver,
+        validate=validate,
+        missing=missing,
+        seed=seed,
+    )
+    run_job(
+        lambda progress: covey.run_regress(file, progress=progress, **options),
+        output,
+        FILES,
+        [file],
+        streaming,
+        spreading,
+    )

@@ -1,0 +1,252 @@
+"""Data as the algorithms see it: blocks of rows to map over, and rows to take by number.
+
+`Blocks` maps over rows in this process, in memory or mapped from a file. `spread.SpreadBlocks`
+maps over rows on Dask's workers. A function that is mapped may thus be sent to another process: it
+should hold nothing large, and treat `Block.kept` as a cache that can be lost at any time.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from covey.engine.linalg import sums
+from covey.engine.linalg.extent import Extent, extent
+from covey.engine.linalg.folding import Node, combined, fold_ranges, range_rows
+from covey.engine.linalg.moments import Moments, moments, moments_cost
+from covey.engine.linalg.products import project
+from covey.engine.rows import Rows, paired_distances
+from covey.engine.search.heap import Neighbours
+from covey.engine.search.nearest import Index
+from covey.engine.search.precision import Frame, choose_frame
+from covey.runtime import memory, spill
+
+T = TypeVar("T")
+
+# A pass over one block ends soon enough for Ctrl-C.
+BLOCK_VALUES = 2**27
+# What a pass over a block may hold for each row, in bytes.
+_ROW_BYTES = 64
+UNWEIGHTED = np.empty(0)
+NO_TARGETS = np.empty((0, 0))
+
+
+class Block:
+    """The rows `span` of the whole. `weights` is empty when all are 1, and `targets` if unused."""
+
+    def __init__(
+        self,
+        start: int,
+        rows: Rows,
+        weights: np.ndarray = UNWEIGHTED,
+        targets: np.ndarray = NO_TARGETS,
+    ) -> None:
+        self.span = slice(start, start + len(rows.values))
+        self.rows, self.weights, self.targets = rows, weights, targets
+        self.kept: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows.values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Block, (self.span.start, self.rows, self.weights, self.targets)
+
+    def part(self, span: slice) -> "Block":
+        """Some of these rows, counted from the block's first."""
+        start = self.span.start + span.start
+        return Block(start, self.rows.take(span), self.weights[span], self.targets[span])
+
+    def weigh(self, values: np.ndarray) -> np.ndarray:
+        """One value for each row, times the row's weight."""
+        return values * self.weights if self.weights.size else values
+
+    def range_totals(self, values: np.ndarray) -> list[float]:
+        """Weighted sums over the fixed ranges of rows, which no cut between blocks changes."""
+        starts = range(0, len(values), range_rows(self.rows.values.shape[1]))
+        return np.add.reduceat(self.weigh(values), starts).tolist()
+
+    def fold(
+        self, of_range: Callable[["Block"], T], merge: Callable[[T, T], T], cost: float, size: int
+    ) -> list[Node[T]]:
+        """This block's part of `Blocks.fold`."""
+        rows = range_rows(self.rows.values.shape[1])
+        first, count = self.span.start // rows, -(-len(self) // rows)
+        if count == 1:
+            return [Node(first, 1, of_range(self))]
+
+        def result(number: int) -> T:
+            start = (number - first) * rows
+            return of_range(self.part(slice(start, start + rows)))
+
+        return fold_ranges(result, range(first, first + count), merge, rows * cost, size)
+
+    @cached_property
+    def frame(self) -> Frame:
+        return choose_frame(self.rows, fine=True)
+
+
+class Tally(Protocol):
+    """Sums that blocks add to, in any order."""
+
+    def blank(self) -> Callable[[], Self]: ...
+    def absorb(self, other: Self) -> None: ...
+
+
+Sums = TypeVar("Sums", bound=Tally)
+
+
+class Blocks:
+    """Rows in this process.
+
+    `measure` gives the extent of their values, or raises if one is not usable. Work that would show
+    such a value in its result need not ask before it begins, and so saves a pass.
+    """
+
+    def __init__(self, whole: Block, measure: Callable[[], Extent]) -> None:
+        self.whole, self._measure, self._extent = whole, measure, None
+        self._describe(whole, len(whole))
+
+    _extent: Extent | None
+
+    @property
+    def extent(self) -> Extent:
+        return self.checked()
+
+    def checked(self) -> Extent:
+        self._extent = self._extent or self._measure()
+        return self._extent
+
+    def check_if_large(self, *results: np.ndarray) -> None:
+        """Look at the values, unless these results of theirs show that none is out of bounds."""
+        if (
+            not self._extent
+            and max(extent(r if r.flags.c_contiguous else spill.copy(r)).largest for r in results)
+            > 1e100
+        ):
+            self.checked()
+
+    def _describe(self, some: Block, count: int) -> None:
+        self.count, self.width = count, int(some.rows.values.shape[1])
+        self.dtype, self.unit = some.rows.values.dtype, some.rows.unit
+        self.weighted, self.target_count = some.weights.size > 0, int(some.targets.shape[1])
+
+    @property
+    def rows(self) -> Rows:
+        return self.whole.rows
+
+    @property
+    def values(self) -> Any:
+        """The matrix, where it is."""
+        return self.whole.rows.values
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.whole.weights
+
+    def local(self) -> "Blocks":
+        return self
+
+    def map(self, function: Callable[[Block], T]) -> Iterable[T]:
+        """A small result for each block, in order."""
+        return map(function, self._blocks)
+
+    def stream(self, function: Callable[[Block], T]) -> Iterable[T]:
+        """As `map`, for results that grow with the rows. One is held at a time."""
+        return self.map(function)
+
+    def collect(self, function: Callable[[Block], np.ndarray]) -> Any:
+        """The blocks' results for each row, as one array that stays where the rows are."""
+        return self.gather(function)
+
+    def accumulate(self, add: Callable[[Block, Sums], object], into: Sums) -> None:
+        for block in self._blocks:
+            add(block, into)
+
+    def take(self, numbers: np.ndarray, weights: np.ndarray = UNWEIGHTED) -> "Blocks":
+        """Some rows, in this process."""
+        return Blocks(Block(0, self.rows.take(numbers), weights), self.checked)
+
+    def index(self, metric: int) -> Any:
+        """What searches among these rows."""
+        return Index(self.rows, metric)
+
+    def gather(self, function: Callable[[Block], Any]) -> Any:
+        """The blocks' results for each row, in this process. They may be tuples of arrays."""
+        return spill.joined(self.stream(function), self.count)
+
+    def fold(
+        self, of_range: Callable[[Block], T], merge: Callable[[T, T], T], cost: float, size: int = 0
+    ) -> T:
+        """Merge results of about `size` bytes in a fixed order. `cost` is a row's nanoseconds."""
+        return combined(self.map(lambda block: block.fold(of_range, merge, cost, size)), merge)
+
+    def total(self, values: Callable[[Block], np.ndarray]) -> float:
+        """The weighted sum of a value for each row."""
+        parts = self.map(lambda block: block.range_totals(values(block)))
+        return math.fsum(total for part in parts for total in part)
+
+    def nearest(self, points: Rows, k: int = 1) -> Neighbours:
+        return self.search(Index(points), k)
+
+    def search(self, index: Index, k: int) -> Neighbours:
+        return Neighbours(*self.gather(lambda block: index.search(block.rows, k)))
+
+    def distances(self, points: Rows, labels: np.ndarray) -> np.ndarray:
+        """The squared distance from each row to the point that its label names."""
+        return paired_distances(self.rows, points, labels)
+
+    def moments(self, cross: bool = False, single: bool = False) -> Moments:
+        cost = moments_cost(self.width, cross)
+        size = 8 * self.width ** (1 + cross)
+        with np.errstate(all="ignore"):
+            found = self.fold(
+                lambda part: moments(part.rows, cross, single), Moments.merge, cost, size
+            )
+        self.check_if_large(
+            found.origin, found.shift, np.diag(found.squares) if cross else found.squares
+        )
+        return found
+
+    def project(self, centre: np.ndarray, directions: np.ndarray, dtype: type) -> np.ndarray:
+        """`(rows - centre) @ directions.T`."""
+        out = spill.empty((self.count, len(directions)), dtype)
+        project(self.rows, centre, directions, out)
+        self.check_if_large(out[:, :1])
+        return out
+
+    @cached_property
+    def counted(self) -> int:
+        """How many rows have a weight above zero."""
+        if not self.weighted:
+            return self.count
+        return sum(self.map(lambda block: int(np.count_nonzero(block.weights))))
+
+    @cached_property
+    def mass(self) -> float:
+        return self.total(lambda block: np.ones(len(block))) if self.weighted else self.count
+
+    @cached_property
+    def splitters(self) -> np.ndarray:
+        factors = widest(self.map(lambda b: extent(b.rows.factors))) if self.unit else None
+        weights = widest(self.map(lambda b: extent(b.weights))) if self.weighted else None
+        return sums.limb_splitters(self.count, self.dtype, self.extent, factors, weights)
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        size = block_rows(self.width)
+        if self.count <= size:
+            return [self.whole]
+        return [self.whole.part(slice(at, at + size)) for at in range(0, self.count, size)]
+
+
+def block_rows(width: int) -> int:
+    """The most rows in a block: a whole number of ranges."""
+    most, unit = min(BLOCK_VALUES // width, memory.piece_bytes() // _ROW_BYTES), range_rows(width)
+    return max(1, most // unit) * unit
+
+
+def widest(extents: Iterable[Extent]) -> Extent:
+    largest, smallest = zip(*extents, strict=True)
+    return Extent(max(largest), min(smallest))

@@ -1,0 +1,1 @@
+"""Moments, matrix products, QR factors and exact sums."""

@@ -1,0 +1,149 @@
+"""Each row's distance to the closest of a growing set of points, and what a new point would gain.
+
+This is the arithmetic of k-means++. The screen rules out the rows that a trial point cannot
+bring closer, the rest are measured exactly, and totals are kept over fixed groups of rows. So
+every host draws and chooses the same rows.
+"""
+
+import numpy as np
+
+from covey.engine.rows import Rows, as_rows, squared_distance
+from covey.engine.search import screen
+from covey.engine.search.precision import Frame
+from covey.engine.search.screen import Panels, Points
+from covey.engine.simd import vectors as v
+from covey.engine.simd.compiler import kernel
+from covey.engine.simd.vectors import LANES
+from covey.runtime.threads import map_ranges
+
+_GROUP_PANELS = 32
+_GROUP = _GROUP_PANELS * LANES
+
+
+class Coverage:
+    """Starts with no point. `weights` has one for each row."""
+
+    def __init__(self, rows: Rows, weights: np.ndarray, frame: Frame, most_trials: int) -> None:
+        self._rows, self._weights, self._frame = rows, weights, frame
+        self._panels = screen.pack_panels(rows, frame, np.arange(len(weights)))
+        self._squared = np.full(len(weights), np.inf)
+        self._limits = np.full(self._panels.ids.shape, np.inf, np.float32)
+        self._closer = np.empty((len(self._limits), most_trials), np.uint16)
+        self._losses = np.empty(-(-len(weights) // _GROUP))
+        self._added = 0
+
+    def add_best(self, trials: np.ndarray) -> int:
+        """Add the first of the rows `trials` that lowers the loss most, and return it."""
+        taken = self._rows.take(trials)
+        points = Rows(as_rows(taken.values.astype(np.float64)).values, taken.factors)
+        sides = self._frame, self._rows, self._weights, points
+        packed = screen.pack_points(points, self._frame)
+        gains = np.zeros((len(self._losses), len(trials)))
+        state = self._squared, self._limits, self._closer
+
+        def weigh(start: int, stop: int) -> None:
+            ids = np.arange(len(trials) + LANES, dtype=np.int32)
+            scratch = ids, v.aligned((len(ids), LANES))
+            _weigh(*sides, self._panels, packed, *state, gains, *scratch, start, stop)
+
+        self._added += 1
+        checking = min(_GROUP, len(self._weights)) * self._rows.cost / self._added
+        screening = _GROUP_PANELS * self._frame.pair_cost
+        map_ranges(weigh, len(gains), len(trials) * (checking + screening))
+        best = int(np.add.reduce(gains).argmax())
+        map_ranges(
+            lambda a, b: _add(*sides, best, *state, self._losses, a, b), len(gains), checking + 200
+        )
+        return int(trials[best])
+
+    def draw(self, fractions: np.ndarray) -> np.ndarray:
+        """The rows that lie these fractions of the way through the loss, in row order."""
+        chosen = np.empty(len(fractions), np.int64)
+        _draw(self._weights, self._squared, self._losses, fractions, chosen)
+        return chosen[chosen >= 0]
+
+
+@kernel
+def _weigh(
+    frame: Frame,
+    rows: Rows,
+    weights: np.ndarray,
+    points: Rows,
+    panels: Panels,
+    packed: Points,
+    squared: np.ndarray,
+    limits: np.ndarray,
+    closer: np.ndarray,
+    gains: np.ndarray,
+    ids: np.ndarray,
+    bounds: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    trials = len(points.values)
+    for p in range(start * _GROUP_PANELS, min(stop * _GROUP_PANELS, len(limits))):
+        screen.lower_bounds(frame, panels, p, packed, ids, trials, bounds)
+        present = (1 << min(LANES, len(weights) - p * LANES)) - 1
+        for trial in range(trials):
+            passed = v.bits(v.load(bounds, trial) <= v.load(limits, p)) & present
+            closer[p, trial] = passed
+            while passed and trials > 1:
+                i = p * LANES + v.lowest_bit(passed)
+                passed &= passed - 1
+                gain = max(0.0, squared[i] - squared_distance(rows, i, points, trial))
+                gains[p // _GROUP_PANELS, trial] += weights[i] * gain
+
+
+@kernel
+def _add(
+    frame: Frame,
+    rows: Rows,
+    weights: np.ndarray,
+    points: Rows,
+    trial: int,
+    squared: np.ndarray,
+    limits: np.ndarray,
+    closer: np.ndarray,
+    losses: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for group in range(start, stop):
+        loss = v.splat(0.0)
+        for p in range(group * _GROUP_PANELS, min((group + 1) * _GROUP_PANELS, len(limits))):
+            passed = np.int64(closer[p, trial])
+            while passed:
+                lane = v.lowest_bit(passed)
+                passed &= passed - 1
+                i = p * LANES + lane
+                squared[i] = min(squared[i], squared_distance(rows, i, points, trial))
+                limits[p, lane] = screen.as_bound(frame, squared[i])
+            left = min(LANES, len(weights) - p * LANES)
+            loss = loss + v.load_first(squared, p * LANES, left) * v.load_first(
+                weights, p * LANES, left
+            )
+        losses[group] = v.total(loss)
+
+
+@kernel
+def _draw(
+    weights: np.ndarray,
+    squared: np.ndarray,
+    losses: np.ndarray,
+    fractions: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    whole = 0.0
+    for loss in losses:
+        whole += loss
+    for draw in range(len(fractions)):
+        left, group = fractions[draw] * whole, 0
+        while group < len(losses) - 1 and left >= losses[group]:
+            left -= losses[group]
+            group += 1
+        out[draw] = -1
+        for i in range(group * _GROUP, min((group + 1) * _GROUP, len(weights))):
+            share = weights[i] * squared[i]
+            if share > 0 and left >= 0:
+                out[draw] = i
+            left -= share

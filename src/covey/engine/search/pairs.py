@@ -1,0 +1,194 @@
+"""Measuring every pair of a row and a point, where there is too little to gain by screening.
+
+The loops here put points, or rows, across the lanes. Each lane still adds its terms in the order
+of `rows.distance`: sixteen running sums, joined by halves, and then the last columns one by one.
+So all give the same bits.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from covey.engine.rows import SQUARED, Rows, distance, factor, fetch, plus_terms, read
+from covey.engine.search.heap import Neighbours
+from covey.engine.simd import vectors as v
+from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.vectors import LANES
+from covey.runtime import spill
+from covey.runtime.threads import map_ranges
+
+# Rows that meet a panel of points at once, and the values of those that stay in the cache.
+_HEIGHT = 4
+_CACHED_VALUES = 2**15
+
+
+def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
+    """The sum for `metric` from each row to each point."""
+    (count, width), total = rows.values.shape, len(points.values)
+    out = spill.empty((count, total))
+    if min(count, total) < LANES // 2 or (
+        rows.unit and not (rows.factors.all() and points.factors.all())
+    ):
+        map_ranges(partial(_one_by_one, metric, rows, points, out), count, total * (2 + width / 8))
+        return out
+    panels = v.aligned((-(-total // LANES), width, LANES), np.float64)
+    map_ranges(partial(_lay_across, points, panels), len(panels), LANES * width)
+    height = _HEIGHT * max(1, min(16, _CACHED_VALUES // (_HEIGHT * width)))
+
+    def task(start: int, stop: int) -> None:
+        lines, sums = np.zeros((height, width + LANES)), np.empty((LANES * _HEIGHT, LANES))
+        _by_panels(metric, rows, panels, lines, sums, out, start, stop)
+
+    map_ranges(task, count, len(panels) * (3 + 0.6 * width))
+    return out
+
+
+def closest_cost(rows: Rows, count: int) -> float:
+    """About how many nanoseconds `closest` takes for a row, among this many points."""
+    width = rows.values.shape[1]
+    if width < LANES and not rows.unit:
+        return float(1 + 0.3 * width + count * (0.06 + 0.03 * width))
+    return float(count * (3 + 0.1 * width + 0.6 * (width % LANES)))
+
+
+def closest(rows: Rows, points: Rows) -> Neighbours:
+    """Each row's nearest point, by squared distance."""
+    count, width = rows.values.shape
+    indices, distances = spill.empty(count, np.int64), spill.empty(count)
+    if width < LANES and not rows.unit:
+        centres = points.values.astype(np.float64)
+
+        def task(start: int, stop: int) -> None:
+            _closest_across(
+                rows, centres, np.zeros((width, 4 * LANES)), indices, distances, start, stop
+            )
+    else:
+        task = partial(_closest, rows, points, indices, distances)
+    map_ranges(task, count, closest_cost(rows, len(points.values)))
+    return Neighbours(indices[:, None], distances[:, None])
+
+
+@kernel
+def _one_by_one(
+    metric: int, rows: Rows, points: Rows, out: np.ndarray, start: int, stop: int
+) -> None:
+    for i in range(start, stop):
+        for j in range(out.shape[1]):
+            out[i, j] = distance(metric, rows, i, points, j)
+
+
+@kernel
+def _lay_across(points: Rows, panels: np.ndarray, start: int, stop: int) -> None:
+    for p in range(start, stop):
+        for lane in range(LANES):
+            j = min(p * LANES + lane, len(points.values) - 1)
+            for column in range(panels.shape[1]):
+                panels[p, column, lane] = points.values[j, column] * factor(points, j)
+
+
+@kernel
+def _by_panels(
+    metric: int,
+    rows: Rows,
+    panels: np.ndarray,
+    lines: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    width = panels.shape[1]
+    whole, zero = width & -LANES, v.splat(0.0)
+    for top in range(start, stop, len(lines)):
+        count = min(len(lines), stop - top)
+        for i in range(count):
+            for column in range(0, width, LANES):
+                v.store(lines, (i, column), read(rows, top + i, column))
+        for p in range(len(panels)):
+            for i in range(0, count, _HEIGHT):
+                found = zero, zero, zero, zero
+                if whole:
+                    for first in range(LANES):
+                        part = _summed(metric, lines[i:], panels[p], first, whole, LANES, found)
+                        for s in range(_HEIGHT):
+                            v.store(sums, first * _HEIGHT + s, part[s])
+                    found = _joined(sums, 0), _joined(sums, 1), _joined(sums, 2), _joined(sums, 3)
+                found = _summed(metric, lines[i:], panels[p], whole, width, 1, found)
+                for s in range(_HEIGHT):
+                    if i + s < count:
+                        v.store_first(
+                            out, (top + i + s, p * LANES), found[s], out.shape[1] - p * LANES
+                        )
+
+
+@inline
+def _summed(
+    metric: int, lines: Any, panel: Any, column: int, end: int, step: int, sums: Any
+) -> Any:
+    a, b, c, d = sums
+    while column < end:
+        y, at = v.load(panel, column), np.uint64(column)
+        a, b = (
+            plus_terms(metric, a, v.splat(lines[0, at]), y),
+            plus_terms(metric, b, v.splat(lines[1, at]), y),
+        )
+        c, d = (
+            plus_terms(metric, c, v.splat(lines[2, at]), y),
+            plus_terms(metric, d, v.splat(lines[3, at]), y),
+        )
+        column += step
+    return a, b, c, d
+
+
+@inline
+def _joined(sums: np.ndarray, row: int) -> Any:
+    return (_four(sums, row, 0) + _four(sums, row, 2)) + (_four(sums, row, 1) + _four(sums, row, 3))
+
+
+@inline
+def _four(sums: np.ndarray, row: int, first: int) -> Any:
+    at, apart = first * _HEIGHT + row, 4 * _HEIGHT
+    return (v.load(sums, at) + v.load(sums, at + 2 * apart)) + (
+        v.load(sums, at + apart) + v.load(sums, at + 3 * apart)
+    )
+
+
+@kernel
+def _closest(
+    rows: Rows, points: Rows, indices: np.ndarray, distances: np.ndarray, start: int, stop: int
+) -> None:
+    for i in range(start, stop):
+        fetch(rows, i + 2)
+        winner, best = 0, np.inf
+        for j in range(len(points.values)):
+            found = distance(SQUARED, rows, i, points, j)
+            winner, best = winner + (found < best) * (j - winner), min(found, best)
+        indices[i], distances[i] = winner, best
+
+
+@kernel
+def _closest_across(
+    rows: Rows,
+    points: np.ndarray,
+    columns: np.ndarray,
+    indices: np.ndarray,
+    distances: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for top in range(start, stop, columns.shape[1]):
+        count = min(columns.shape[1], stop - top)
+        for column in range(len(columns)):
+            for i in range(np.uint64(count)):
+                columns[column, i] = rows.values[np.uint64(top) + i, column]
+        for first in range(0, count, LANES):
+            winners, best = v.splat(0), v.splat(np.inf)
+            for j in range(len(points)):
+                sums = v.splat(0.0)
+                for column in range(len(columns)):
+                    x = v.load(columns, (column, first))
+                    sums = plus_terms(SQUARED, sums, x, v.splat(points[j, column]))
+                winners, best = v.where(sums < best, j, winners), v.minimum(sums, best)
+            v.store_first(indices, top + first, winners, count - first)
+            v.store_first(distances, top + first, best, count - first)

@@ -1,0 +1,197 @@
+"""One pass of a `Tracker` over its panels: screen the points that are due, and check close calls.
+
+For a panel and a point j, the *slack* is a lower bound on d(x, j) - d(x, nearest) over the
+panel's rows. By the triangle inequality a step costs it at most j's move plus the move of the
+row's nearest point, and j need not be screened again until it is used up. These are Elkan's
+bounds (2003), shared by 16 rows.
+
+A lane's upper bound U on its least squared distance and its lower bound L for j give
+√L - √U. With t the least L - U in the panel, and M the greatest U, that is at least
+√(M + t) - √M = t / (√(M + t) + √M). A nearest point has t ≤ 0, and is given the slack 0.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covey.engine.rows import Rows, fetch, squared_distance
+from covey.engine.search import screen
+from covey.engine.search.precision import Frame
+from covey.engine.search.screen import Panels, Points
+from covey.engine.simd import vectors as v
+from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.vectors import LANES
+
+GUARD = 2.0**-20
+# Checks wait until this many panels are screened, so that their rows can be fetched ahead.
+_BATCH = 64
+_QUEUE = 4096
+
+
+class Scratch(NamedTuple):
+    """`found` and `exact` are a batch's labels and their distances. `queue` lists its checks."""
+
+    ids: np.ndarray
+    bounds: np.ndarray
+    found: np.ndarray
+    exact: np.ndarray
+    queue: np.ndarray
+
+    @classmethod
+    def of(cls, count: int) -> "Scratch":
+        room = count + 2 * LANES
+        batch = np.empty(_BATCH * LANES, np.int32), np.empty(_BATCH * LANES)
+        queue = np.empty((2, _QUEUE + LANES * room), np.int32)
+        return cls(np.arange(room, dtype=np.int32), v.aligned((room, LANES)), *batch, queue)
+
+
+@kernel
+def sweep(
+    frame: Frame,
+    rows: Rows,
+    panels: Panels,
+    points: Rows,
+    packed: Points,
+    labels: np.ndarray,
+    lane_labels: np.ndarray,
+    slack: np.ndarray,
+    moves: np.ndarray,
+    keys: np.ndarray,
+    scratch: Scratch,
+    changed: np.ndarray,
+    start: int,
+    stop: int,
+) -> tuple[int, int, int]:
+    """Returns the points screened, the checks made, and the rows listed in `changed`."""
+    ids, bounds, count = scratch.ids, scratch.bounds, len(packed)
+    screened = checks = moved = 0
+    while start < stop:
+        p, queued = start, 0
+        while p < min(stop, start + _BATCH) and queued < _QUEUE:
+            place = (p - start) * LANES
+            if slack.size:
+                count = _due(slack, p, moves, ids)
+            if slack.size and count == 1 and not keys.size:
+                v.store(scratch.found, place, ids[0])
+                slack[p, ids[0]] = 0
+            else:
+                screen.lower_bounds(frame, panels, p, packed, ids, count, bounds)
+                upper, queued = _choose(frame, panels, p, packed, scratch, count, place, queued)
+                screened += count
+                if keys.size:
+                    v.store(keys, p, _sorting_keys(scratch, count, place, upper, len(packed)))
+                if slack.size:
+                    _renew(slack, p, ids, count, bounds, upper)
+            p += 1
+        _check(rows, panels.ids[start:], points, scratch, queued)
+        moved = _record(panels.ids, scratch.found, start, p, lane_labels, labels, changed, moved)
+        start, checks = p, checks + queued
+    return screened, checks, moved
+
+
+@inline
+def _choose(
+    frame: Frame,
+    panels: Panels,
+    p: int,
+    packed: Points,
+    scratch: Scratch,
+    count: int,
+    place: int,
+    queued: int,
+) -> tuple[Any, int]:
+    """Take each lane's least bound, and queue the rivals of any lane that has them."""
+    ids, bounds = scratch.ids, scratch.bounds
+    best = second = upper = v.splat(np.float32(np.inf))
+    winners = v.splat(ids[0])
+    for s in range(count):
+        j, lower = ids[s], v.load(bounds, s)
+        winners = v.where(lower < best, j, winners)
+        second = v.minimum(v.maximum(lower, best), second)
+        best = v.minimum(lower, best)
+        upper = v.minimum(screen.upper_bounds(frame, panels, p, packed, np.uint32(j), lower), upper)
+    v.store(scratch.found, place, winners)
+    if v.bits(second <= upper):
+        v.store(scratch.exact, place, np.inf)
+        limit = v.where(upper < second, -np.inf, upper)
+        for s in range(count):
+            v.store(scratch.queue, (1, queued), ids[s])
+            queued = v.append_where(scratch.queue[0], queued, place, v.load(bounds, s) <= limit)
+    return upper, queued
+
+
+@inline
+def _check(rows: Rows, ids: np.ndarray, points: Rows, scratch: Scratch, queued: int) -> None:
+    places, rivals = scratch.queue[0], scratch.queue[1]
+    for entry in range(queued):
+        ahead = np.uint32(places[min(entry + 12, queued - 1)])
+        fetch(rows, ids[ahead // LANES, ahead % LANES])
+        place, j = np.uint32(places[entry]), rivals[entry]
+        distance = squared_distance(rows, ids[place // LANES, place % LANES], points, j)
+        held = scratch.exact[place]
+        scratch.found[place] += (distance < held) * (j - scratch.found[place])
+        scratch.exact[place] = min(distance, held)
+
+
+@inline
+def _record(
+    ids: Any,
+    found: Any,
+    start: int,
+    stop: int,
+    lane_labels: Any,
+    labels: Any,
+    changed: Any,
+    moved: int,
+) -> int:
+    """Write a batch's new labels, and add their rows to `changed`."""
+    count = moved
+    for p in range(start, stop):
+        differs = v.load(found, (p - start) * LANES) != v.load(lane_labels, p)
+        count = v.append_where(changed, count, p * LANES, differs)
+    for place in changed[moved:count]:
+        p, lane = place // LANES, place % LANES
+        lane_labels[p, lane] = label = found[place - start * LANES]
+        labels[ids[p, lane]], changed[moved] = label, ids[p, lane]
+        moved += place < len(labels)
+    return moved
+
+
+@inline
+def _sorting_keys(scratch: Scratch, count: int, place: int, upper: Any, point_count: int) -> Any:
+    """Numbers that order rows by their nearest point, then their runner-up, then its distance."""
+    winners = runners = v.load(scratch.found, place)
+    second = v.splat(np.float32(2.0**100))
+    for s in range(count):
+        lower = v.where(winners != scratch.ids[s], v.load(scratch.bounds, s), second)
+        runners = v.where(lower < second, scratch.ids[s], runners)
+        second = v.minimum(lower, second)
+    pair = v.convert(winners, np.float64) * point_count + v.convert(runners, np.float64)
+    return pair + v.convert(second / (second + upper), np.float64)
+
+
+@inline
+def _due(slack: Any, p: int, moves: Any, ids: Any) -> int:
+    """Charge the moves to panel p's slack, and list the points that have none left."""
+    own_moves = v.splat(np.float32(0))
+    for first in range(0, len(moves), LANES):
+        v.prefetch(slack, (p + 16, first))
+        own = v.load(slack, (p, first)) <= 0
+        own_moves = v.where(own, v.maximum(v.load(moves, first), own_moves), own_moves)
+    own_move, count = v.greatest(own_moves), 0
+    for first in range(0, len(moves), LANES):
+        left = v.load(slack, (p, first)) * (1 - GUARD) - (v.load(moves, first) + own_move)
+        v.store(slack, (p, first), left)
+        count = v.append_where(ids, count, first, left <= 0)
+    return count
+
+
+@inline
+def _renew(slack: Any, p: int, ids: Any, count: int, bounds: Any, upper: Any) -> None:
+    most = v.greatest(upper)
+    for first in range(0, count, LANES):
+        excess = v.least_excess(bounds, first, upper)
+        gaps = excess / (v.root(excess + most) + np.sqrt(most)) * (1 - GUARD)
+        v.store(bounds, first, v.where(excess <= 0, 0, gaps))
+        for s in range(min(LANES, count - first)):
+            slack[p, ids[first + s]] = bounds[first, s]

@@ -1,0 +1,1 @@
+"""The compiler, vectors, and the register tile that the kernels are built from."""

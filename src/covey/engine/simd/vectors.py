@@ -1,0 +1,372 @@
+"""Vectors of 16 numbers, as values inside kernels.
+
+A `Vector` is an LLVM vector, which the compiler splits into the host's registers: one for
+float32 under AVX-512, two under AVX2, four under NEON. Arithmetic and comparisons are the usual
+operators, and a scalar operand stands for 16 copies of itself. Nothing is reordered or fused
+unless `multiply_add` asks for it, so a sum written with these has the same bits on every host.
+"""
+
+import ctypes
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from covey.runtime import spill
+
+LANES = 16
+I32 = ir.IntType(32)
+_CACHE_LINE = 64
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Vector({dtype})")
+
+
+@extending.register_model(Vector)
+class _Model(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Declare a function of kernels that is written in LLVM's instructions."""
+    declared: Callable[..., Any] = extending.intrinsic(definition)
+    return declared
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float32, many: bool = False) -> np.ndarray:
+    """An uninitialised array that starts on a cache line, so that no vector straddles two."""
+    buffer = spill.empty(math.prod(shape) + _CACHE_LINE, dtype, many)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
+    return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
+
+
+def call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    """Emit a call to an LLVM intrinsic."""
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+
+def suffix(kind: Any) -> str:
+    """How an overloaded intrinsic's name spells a vector type."""
+    return f"v{kind.count}{kind.element.intrinsic_name}"
+
+
+def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    """Emit the vector of the chosen lanes of two vectors laid end to end."""
+    lanes = list(lanes)
+    return builder.shuffle_vector(first, second, ir.VectorType(I32, len(lanes))(lanes))
+
+
+def broadcast(builder: Any, scalar: Any) -> Any:
+    """Emit a vector of copies of a scalar."""
+    one = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, I32(0))
+    return shuffle(builder, one, one, [0] * LANES)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    return broadcast(builder, context.cast(builder, value, kind, dtype))
+
+
+def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    dtype = next(kind.dtype for kind in kinds if isinstance(kind, Vector))
+    return [_as_vector(context, builder, *pair, dtype) for pair in zip(values, kinds, strict=True)]
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind, index_kind = signature.args[:2]
+    array = context.make_array(kind)(context, builder, args[0])
+    if isinstance(index_kind, types.BaseTuple):
+        pairs = zip(cgutils.unpack_tuple(builder, args[1]), index_kind, strict=True)
+    else:
+        pairs = zip([args[1]], [index_kind], strict=True)
+    index = [context.cast(builder, value, given, types.intp) for value, given in pairs]
+    index += [context.get_constant(types.intp, 0)] * (kind.ndim - len(index))
+    pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(pointer, context.get_value_type(Vector(kind.dtype)).as_pointer())
+
+
+@instruction
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The 16 items from `array[index]` on. Missing trailing indices are 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=1)
+
+    return Vector(array.dtype)(array, index), emit
+
+
+def _first_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    limit = _as_vector(context, builder, value, kind, types.int32)
+    return builder.icmp_signed("<", limit.type(list(range(LANES))), limit)
+
+
+@instruction
+def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """As `load`, but lanes from `count` on are 0, and their memory is not touched."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(signature.return_type)
+        wanted = _first_lanes(context, builder, args[2], count)
+        address = _address(context, builder, signature, args)
+        name = f"llvm.masked.load.{suffix(kind)}.p0"
+        return call(builder, name, kind, address, I32(1), wanted, kind(None))
+
+    return Vector(array.dtype)(array, index, count), emit
+
+
+@instruction
+def store_first(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
+    """As `store`, for the lanes before `count` alone."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        wanted = _first_lanes(context, builder, args[3], count)
+        address = _address(context, builder, signature, args)
+        name = f"llvm.masked.store.{suffix(args[2].type)}.p0"
+        call(builder, name, ir.VoidType(), args[2], address, I32(1), wanted)
+
+    return types.none(array, index, vector, count), emit
+
+
+@instruction
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write 16 items from `array[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = _as_vector(context, builder, args[2], value, array.dtype)
+        builder.store(vector, _address(context, builder, signature, args), align=1)
+
+    return types.none(array, index, value), emit
+
+
+def ask_for(builder: Any, address: Any) -> None:
+    """Emit a request for a cache line. Any address is harmless."""
+    line = builder.bitcast(address, cgutils.voidptr_t)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))
+
+
+@instruction
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for what `load` would read. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        start = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        for offset in range(0, LANES * array.dtype.bitwidth // 8, _CACHE_LINE):
+            ask_for(builder, builder.gep(start, [I32(offset)]))
+
+    return types.none(array, index), emit
+
+
+@instruction
+def append_where(_: Any, array: Any, count: Any, first: Any, mask: Any) -> Any:
+    """Write `first + lane` for each lane of `mask` from `array[count]` on. Returns the new count.
+
+    All 16 places may be written to.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _as_vector(context, builder, args[2], first, types.int32)
+        kind = start.type
+        numbers = builder.add(start, kind(list(range(LANES))))
+        name = f"llvm.experimental.vector.compress.{suffix(kind)}"
+        kept = call(builder, name, kind, numbers, args[3], kind(None))
+        builder.store(kept, _address(context, builder, signature, args), align=1)
+        added = builder.ctpop(builder.bitcast(args[3], ir.IntType(LANES)))
+        return builder.add(args[1], builder.zext(added, args[1].type))
+
+    return types.intp(array, types.intp, first, mask), emit
+
+
+@instruction
+def splat(_: Any, value: Any) -> Any:
+    """16 copies of a number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return broadcast(builder, args[0])
+
+    return Vector(types.unliteral(value))(value), emit
+
+
+@instruction
+def lane(_: Any, vector: Any, place: Any) -> Any:
+    """One of a vector's numbers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return vector.dtype(vector, place), emit
+
+
+@instruction
+def convert(_: Any, vector: Any, dtype: Any) -> Any:
+    """The same numbers in another type, such as `np.float64`. Integers may only get narrower."""
+    source, target = vector.dtype, dtype.dtype
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if source == target:
+            return args[0]
+        if isinstance(source, types.Integer) and isinstance(target, types.Integer):
+            how = "trunc"
+        elif isinstance(source, types.Integer):
+            how = "sitofp" if source.signed else "uitofp"
+        elif isinstance(target, types.Integer):
+            how = "fptosi"
+        else:
+            how = "fpext" if target.bitwidth > source.bitwidth else "fptrunc"
+        return getattr(builder, how)(args[0], context.get_value_type(signature.return_type))
+
+    return Vector(target)(vector, dtype), emit
+
+
+@instruction
+def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where `mask` holds, and `otherwise` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(args[0], *_operands(context, builder, signature.args[1:], args[1:]))
+
+    return otherwise(mask, chosen, otherwise), emit
+
+
+@instruction
+def bits(_: Any, mask: Any) -> Any:
+    """A mask as an integer, lane 0 in the lowest bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@instruction
+def lowest_bit(_: Any, value: Any) -> Any:
+    """The place of a non-zero integer's lowest set bit. `x &= x - 1` clears it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
+
+
+def lesser(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+
+
+def _greater(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _unary(name: str) -> Callable[..., Any]:
+    def definition(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return call(builder, f"llvm.{name}.{suffix(args[0].type)}", args[0].type, args[0])
+
+        return vector(vector), emit
+
+    return instruction(definition)
+
+
+def _binary(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def definition(_: Any, first: Any, second: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return combine(builder, *_operands(context, builder, signature.args, args))
+
+        return first(first, second), emit
+
+    return instruction(definition)
+
+
+def _ternary(name: str) -> Callable[..., Any]:
+    def definition(_: Any, first: Any, second: Any, third: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            operands = _operands(context, builder, signature.args, args)
+            kind = operands[0].type
+            return call(builder, f"llvm.{name}.{suffix(kind)}", kind, *operands)
+
+        return first(first, second, third), emit
+
+    return instruction(definition)
+
+
+def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def definition(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value = args[0]
+            while (half := value.type.count // 2) > 0:
+                low, high = (shuffle(builder, value, value, range(s, s + half)) for s in (0, half))
+                value = combine(builder, low, high)
+            return builder.extract_element(value, I32(0))
+
+        return vector.dtype(vector), emit
+
+    return instruction(definition)
+
+
+absolute, root, nearest_integer = _unary("fabs"), _unary("sqrt"), _unary("rint")
+# `a * b + c`. The first rounds once where the host can, and the second always does.
+multiply_add, fused_multiply_add = _ternary("fmuladd"), _ternary("fma")
+minimum, maximum = _binary(lesser), _binary(_greater)
+total, least, greatest = map(_reduction, (ir.IRBuilder.fadd, lesser, _greater))
+
+
+@instruction
+def least_excess(_: Any, array: Any, first: Any, base: Any) -> Any:
+    """Lane i holds `least(load(array, first + i) - base)`, at four operations a row."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _address(context, builder, signature, args)
+        rows = [builder.load(builder.gep(start, [I32(i)]), align=1) for i in range(LANES)]
+        rows = [builder.fsub(row, args[2]) for row in rows]
+        while (half := len(rows) // 2) > 0:
+            lows = [i + LANES - half if i & half else i for i in range(LANES)]
+            highs = [i + half for i in lows]
+            rows = [
+                lesser(builder, shuffle(builder, a, b, lows), shuffle(builder, a, b, highs))
+                for a, b in zip(rows[:half], rows[half:], strict=True)
+            ]
+        return rows[0]
+
+    return base(array, first, base), emit
+
+
+def _overload(function: Any, combine: Callable[..., Any], dtype: Any = None) -> None:
+    def result_type(first: Any, second: Any) -> Any:
+        if isinstance(first, Vector) and (second == first or isinstance(second, types.Number)):
+            return Vector(dtype or first.dtype)
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return combine(builder, *_operands(context, builder, signature.args, args))
+
+    extending.type_callable(function)(lambda _: result_type)
+    for second in (Vector, types.Number):
+        extending.lower_builtin(function, Vector, second)(emit)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def compare(builder: Any, first: Any, second: Any) -> Any:
+        if isinstance(first.type.element, ir.IntType):
+            return builder.icmp_signed(symbol, first, second)
+        return builder.fcmp_ordered(symbol, first, second)
+
+    return compare
+
+
+_overload(operator.add, ir.IRBuilder.fadd)
+_overload(operator.sub, ir.IRBuilder.fsub)
+_overload(operator.mul, ir.IRBuilder.fmul)
+_overload(operator.truediv, ir.IRBuilder.fdiv)
+_overload(operator.lt, _comparison("<"), types.boolean)
+_overload(operator.le, _comparison("<="), types.boolean)
+_overload(operator.ne, _comparison("!="), types.boolean)

@@ -1,1 +1,0 @@
-"""Data in; results and models out."""

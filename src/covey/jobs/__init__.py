@@ -1,1 +1,0 @@
-"""What each command does, as a Python call that returns a `Result`."""

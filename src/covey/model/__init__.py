@@ -1,0 +1,1 @@
+"""An estimator with its preparation, and its answers for the rows of a file."""

@@ -1,0 +1,1 @@
+"""What every layer stands on: threads, memory, temporary files, limits and errors."""

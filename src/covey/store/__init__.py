@@ -1,0 +1,1 @@
+"""What is kept on disk: models, label answers and folders of results."""

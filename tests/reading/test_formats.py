@@ -1,0 +1,197 @@
+import datetime
+import gzip
+import io
+import struct
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import covey
+from covey.runtime import limits
+
+X = np.arange(24, dtype=np.float32).reshape(4, 6) ** 2
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def npz(**arrays):
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def parquet(frame):
+    frame.write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+IDX = b"\0\0\x0d\x03" + struct.pack(">3I", 4, 2, 3) + X.astype(">f4").tobytes()
+FILES = {
+    "a.npy": npy(X),
+    "fortran.npy": npy(np.asfortranarray(X)),
+    "a.npz": npz(rows=X, labels=np.arange(4)),
+    "a-idx3": IDX,
+    "a-idx3.gz": gzip.compress(IDX, mtime=0),
+    "a.fvecs": b"".join(struct.pack("<i", 6) + row.tobytes() for row in X),
+    "a.parquet": parquet(pl.DataFrame({"e": X})),
+    "a.jsonl": "".join(f'{{"e": {row.tolist()}}}\n' for row in X).encode(),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_format_gives_the_same_rows(write, name):
+    np.testing.assert_array_equal(covey.read(write(FILES[name], name)).X, X)
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if name != "a.jsonl"])
+def test_a_file_cut_anywhere_is_refused(write, name):
+    whole = FILES[name]
+    for size in range(4, len(whole), 3):
+        if not (name == "a.fvecs" and size % 28 == 0):
+            with pytest.raises(covey.InputError, match=name):
+                covey.read(write(whole[:size], name))
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a-idx3", "a-idx3.gz", "a.fvecs"])
+@given(edits=st.lists(st.tuples(st.integers(0, 130), st.integers(0, 255)), min_size=1, max_size=4))
+def test_a_damaged_file_is_refused_or_holds_no_more_than_its_bytes(tmp_path_factory, name, edits):
+    damaged, path = bytearray(FILES[name]), tmp_path_factory.mktemp("damaged") / name
+    for place, value in edits:
+        damaged[place % len(damaged)] = value
+    path.write_bytes(damaged)
+    try:
+        assert covey.read(path).X.size <= X.nbytes
+    except covey.InputError as error:
+        assert name in str(error)
+
+
+def test_a_header_that_claims_too_much_is_refused_before_anything_is_allocated(write):
+    with pytest.raises(
+        covey.InputError, match="cut off: its header claims 4000000000 × 4000000000"
+    ):
+        covey.read(
+            write(b"\0\0\x08\x02" + struct.pack(">2I", 4 * 10**9, 4 * 10**9) + b"abc", "huge")
+        )
+
+
+def test_pickles_are_never_loaded(write):
+    with pytest.raises(covey.InputError, match="pickled"):
+        covey.read(write(npy(np.array([{}], object)), "a.npy"))
+
+
+def test_an_npz_needs_a_key_only_when_it_has_several_matrices(write):
+    path = write(npz(a=X, b=X.T, names=np.array(list("wxyz"))), "a.npz")
+    with pytest.raises(covey.InputError, match="--key: a, b, names"):
+        covey.read(path)
+    assert covey.read(path, key="a", target="names").y.tolist() == list("wxyz")
+
+
+def test_sizes_past_the_limits_are_refused(write, monkeypatch):
+    with pytest.raises(covey.InputError, match="100,000 columns"):
+        covey.read(write(("1," * 100_000 + "1\n") * 2))
+    with pytest.raises(covey.InputError, match="100 levels of nesting"):
+        covey.read(write('{"a":' * 50_000 + "1" + "}" * 50_000, "deep.jsonl"))
+    monkeypatch.setattr(limits, "MOST_UNPACKED_BYTES", 100)
+    for name in "a.npz", "a-idx3.gz":
+        with pytest.raises(covey.InputError, match="100 bytes unpacked"):
+            covey.read(write(FILES[name], name))
+
+
+def test_typed_tables_keep_their_text_and_dates(write):
+    frame = pl.DataFrame(
+        {
+            "code": ["007", "12"],
+            "day": [datetime.date(2020, 1, d) for d in (1, 2)],
+            "x": [1.5, None],
+        }
+    )
+    for source in (
+        write(parquet(frame), "a.parquet"),
+        frame,
+        pd.DataFrame(frame.to_dict(as_series=False)),
+    ):
+        data = covey.read(source)
+        assert (data.feature_names, data.table.row(0)) == (["x"], ("007", "2020-01-01", 1.5))
+
+
+def test_json_lines_as_python_writes_them(write):
+    data = covey.read(
+        write(
+            '{"a": 1, "b": {"c": 2}}\r{"a": NaN, "b": {"c": 3}}\r{"a": 2.5, "b": {"c": 4}}',
+            "a.jsonl",
+        )
+    )
+    np.testing.assert_array_equal(data.X, [[1, 2], [np.nan, 3], [2.5, 4]])
+    with pytest.raises(covey.InputError, match="line 2"):
+        covey.read(write('{"a": 1}\n{"a": ', "a.jsonl"))
+
+
+def test_a_workbooks_table_is_found_and_its_numbers_keep_every_digit(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Data")
+    for row in (
+        ["Title"],
+        [],
+        ["x", "y", "z"],
+        [1 / 3, "2,5", 1.234],
+        [1e-12, "3,5", 2.345],
+        [3, "oops", 3.456],
+        [4, "1,5", 1.111],
+    ):
+        sheet.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    assert covey.read(path, exclude="y").X[:2].tolist() == [[1 / 3, 1.234], [1e-12, 2.345]]
+    with pytest.raises(covey.InputError, match='sheet "Data", row 6, column "y": "oops"'):
+        covey.read(path, sheet="data")
+    with pytest.raises(covey.InputError, match="--sheet one of: Sheet, Data"):
+        covey.read(path, sheet="Other")
+
+
+@pytest.fixture
+def album(tmp_path):
+    for name, shade in ("cat/2.png", 20), ("cat/10.png", 30), ("dog/1.PNG", 40):
+        (tmp_path / "album" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (6, 4), shade).save(tmp_path / "album" / name)
+    (tmp_path / "album/.DS_Store").write_text("junk")
+    return tmp_path / "album"
+
+
+def test_subfolders_name_the_classes_in_a_folder_or_a_zip(album, tmp_path):
+    with zipfile.ZipFile(tmp_path / "album.zip", "w") as archive:
+        for file in album.rglob("*"):
+            archive.write(file, file.relative_to(tmp_path))
+    for source in album, tmp_path / "album.zip":
+        data = covey.read(source)
+        assert (data.X[:, 0].tolist(), data.y.tolist()) == ([20, 30, 40], ["cat", "cat", "dog"])
+        assert data.image_shape == (4, 6)
+
+
+def test_unequal_pictures_are_brought_to_one_size(album):
+    Image.new("RGBA", (300, 200), (255, 0, 0, 0)).save(album / "dog/2.png")
+    data = covey.read(album)
+    assert (data.image_shape, data.X[:, 1].tolist()) == ((64, 64, 3), [20, 30, 40, 255])
+    assert covey.read(album, size="8x12").image_shape == (8, 12, 3)
+
+
+def test_a_bad_or_vast_picture_is_named(album, monkeypatch):
+    (album / "dog/3.jpg").write_text("not a picture")
+    with pytest.raises(covey.InputError, match=r"dog/3\.jpg is cut off, damaged or not a picture"):
+        covey.read(album)
+    monkeypatch.setattr(limits, "MOST_PIXELS", 20)
+    with pytest.raises(covey.InputError, match=r"cat/2\.png has more than 20 pixels"):
+        covey.read(album)
+
+
+def test_the_faces(data):
+    faces = covey.read(data / "faces/att_faces.zip")
+    assert (faces.X.shape, faces.image_shape, len(set(faces.y))) == ((400, 10304), (112, 92), 40)
