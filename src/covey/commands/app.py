@@ -16,6 +16,7 @@ from covey.commands.cluster.options import cluster
 from covey.commands.compress.options import compress
 from covey.commands.demo.options import demo
 from covey.commands.describe.options import describe
+from covey.commands.flags import as_flag
 from covey.commands.label.options import label
 from covey.commands.neighbors.options import neighbors
 from covey.commands.options import with_groups
@@ -23,6 +24,7 @@ from covey.commands.predict.options import predict
 from covey.commands.reduce.options import reduce
 from covey.commands.regress.options import regress
 from covey.commands.terminal import say
+from covey.runtime.arguments import spelt_with
 from covey.runtime.errors import InputError
 from covey.runtime.interrupts import tidy_up
 
@@ -83,6 +85,11 @@ def main() -> None:
     # After Ctrl-C, Python's helper process tidies up for any workers, and need not say so.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", sys.stderr)
+    with spelt_with(as_flag):
+        _run()
+
+
+def _run() -> None:
     try:
         app(prog_name="covey")
     except InputError as error:
