@@ -12,8 +12,8 @@ import numpy as np
 import covey
 from covey.cluster.kmeans import Checkpoint
 from covey.cluster.lloyd import Stage
-from covey.engine.simd.compiler import cache_root
 from covey.reading.source import files_under
+from covey.runtime.cache import cache_root
 from covey.runtime.errors import InputError
 from covey.store.models import load_model, write_model
 from covey.store.results import write_file

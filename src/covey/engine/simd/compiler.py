@@ -10,7 +10,6 @@ import contextlib
 import functools
 import hashlib
 import logging
-import os
 import pickle
 import sys
 import uuid
@@ -20,8 +19,9 @@ from typing import Any
 
 import llvmlite
 import numba
-import platformdirs
 from numba.core import caching, compiler, serialize
+
+from covey.runtime.cache import cache_root
 
 log = logging.getLogger("covey.compiler")
 
@@ -54,10 +54,6 @@ def _folder() -> Path:
         if "engine" in path.parts[-3:-1] or b"simd.compiler" in source:
             digest.update(source)
     return cache_root() / digest.hexdigest()[:16]
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("COVEY_CACHE_DIR") or platformdirs.user_cache_dir("covey"))
 
 
 class _Cache(caching.NullCache):
