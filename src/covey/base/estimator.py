@@ -102,7 +102,6 @@ class Estimator:
             )
 
     def _portable(self) -> Self:
-        """A copy to answer with in another process, which a later `fit` does not change."""
         return copy.copy(self)
 
     def _in_order(self, X: Any) -> Any:
@@ -127,6 +126,16 @@ class Estimator:
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Fitted = TypeVar("Fitted", bound=Estimator)
+
+
+def check_fitted(estimator: Estimator) -> None:
+    """Raise `NotFittedError` unless `fit` has been called."""
+    estimator._check_fitted()
+
+
+def portable(estimator: Fitted) -> Fitted:
+    """A copy to answer with in another process, which a later `fit` does not change."""
+    return estimator._portable()
 
 
 def by_rows(method: Callable[[Fitted, Any], np.ndarray]) -> Callable[[Fitted, Any], Any]:

@@ -85,3 +85,13 @@ class Transformer(Estimator, ABC):
 
     @abstractmethod
     def _names_out(self, names: list[str]) -> list[str]: ...
+
+
+def transformed(estimator: Transformer, X: Any) -> np.ndarray:
+    """`transform` as an array, whatever output has been set."""
+    return estimator._transform(X)
+
+
+def output_names(estimator: Transformer, names: list[str]) -> list[str]:
+    """The names of the columns that `transform` gives, if its input had these."""
+    return estimator._names_out(names)

@@ -9,6 +9,7 @@ import numpy as np
 
 from covey.base import dask_input
 from covey.base.conversion import as_numbers, column_names, place_of
+from covey.base.ownership import is_settled
 from covey.engine.blocks.local import Block, Blocks
 from covey.engine.linalg.extent import Extent, extent
 from covey.engine.rows import as_rows
@@ -31,11 +32,13 @@ def as_blocks(
     weights: Any = None,
     targets: Any = None,
     late: bool = False,
+    keep: bool = False,
 ) -> Blocks:
     """A matrix of finite numbers, a row for each item. More dimensions are flattened.
 
     A Dask array or frame stays on the current client's workers. `late` leaves the values to be
-    checked by `Blocks.moments` or `Blocks.project`, one of which must come first.
+    checked by `Blocks.moments` or `Blocks.project`, one of which must come first. With `keep`,
+    nothing that the caller does to `given` later changes the rows.
     """
     client = dask_input.client_of(given)
     array = dask_input.as_array(given, client) if client else as_numbers(given, name)
@@ -52,6 +55,8 @@ def as_blocks(
             f"{name} has {width:,} feature(s) (shape={array.shape}) while a minimum of 1 is"
             f" required. It may have up to {MOST_COLUMNS:,} columns."
         )
+    if keep and not (dask_input.is_dask(given) or hasattr(given, "tocsr") or is_settled(given)):
+        array = spill.copy(array, as_rows(array[:0].reshape(0, width)).values.dtype)
     arrays: list[Any] = [
         array.reshape(count, width),
         None if weights is None else _weights_for(_beside(weights, "sample_weight", client), count),

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.base.conversion import column_labels, ordered_like
+from covey.base.conversion import as_numbers, column_labels, ordered_like
 from covey.base.estimator import by_rows
 from covey.base.settings import as_seed, finite_number, one_of, whole_number
 from covey.base.targets import label_counts
@@ -30,6 +30,7 @@ from covey.engine.blocks.local import Blocks
 from covey.engine.rows import Rows
 from covey.engine.search.nearest import nearest
 from covey.engine.search.pairs import all_distances
+from covey.runtime import spill
 from covey.runtime.errors import ConvergenceWarning, InputError, familiar
 from covey.runtime.progress import Progress, silent
 
@@ -71,6 +72,12 @@ class KMeans(Transformer):
     """
 
     _kind = "clusterer"
+    cluster_centers_: np.ndarray
+    labels_: np.ndarray
+    loss_history_: np.ndarray
+    start_loss_: float
+    inertia_: float
+    n_iter_: int
 
     def __init__(
         self,
@@ -108,36 +115,16 @@ class KMeans(Transformer):
         progress: Progress = silent,
     ) -> Self:
         """Find the centres. `y` is ignored."""
-        self.fit_quietly(X, sample_weight, progress)
-        if message := self.shortfall():
+        fit_quietly(self, X, sample_weight, progress)
+        if message := _shortfall(self):
             warnings.warn(familiar(ConvergenceWarning, message), stacklevel=2)
         return self
 
-    def fit_quietly(
-        self,
-        X: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        progress: Progress = silent,
-        checkpoint: Checkpoint | None = None,
-    ) -> Self:
-        """`fit` without its warning, for callers that expect empty clusters."""
-        data = as_blocks(X, unit=is_cosine(self.metric), weights=sample_weight)
-        partition, init = Partition(data), ordered_like(self.init, column_labels(X))
-        best = self._best_descent(partition, init, progress, checkpoint or Checkpoint())
-        self.cluster_centers_, self.labels_ = best.centres, partition.labels(best.centres)
-        self.loss_history_ = reported_loss(np.array(best.losses), data)
-        self.start_loss_ = reported_loss(best.start_loss, data)
-        self.inertia_, self.n_iter_ = float(self.loss_history_[-1]), len(best.losses)
-        self._remember_columns(X, data.width)
-        return self
+    def fit_quietly(self, *arguments: Any, **settings: Any) -> "KMeans":
+        return fit_quietly(self, *arguments, **settings)
 
     def shortfall(self) -> str | None:
-        """Why some clusters are empty, if any are."""
-        found = np.count_nonzero(label_counts(self.labels_, self.n_clusters))
-        if found == self.n_clusters:
-            return None
-        cause = "max_iter ran out" if self.n_iter_ == self.max_iter else "too few rows differ"
-        return f"Found {found} distinct clusters, not {self.n_clusters}: {cause}."
+        return _shortfall(self)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -259,3 +246,46 @@ class KMeans(Transformer):
                 "Make them agree."
             )
         return centres
+
+
+def fit_quietly(
+    kmeans: KMeans,
+    X: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    progress: Progress = silent,
+    checkpoint: Checkpoint | None = None,
+) -> KMeans:
+    """`KMeans.fit` without its warning, for callers that expect empty clusters."""
+    data = as_blocks(X, unit=is_cosine(kmeans.metric), weights=sample_weight)
+    partition, init = Partition(data), ordered_like(kmeans.init, column_labels(X))
+    best = kmeans._best_descent(partition, init, progress, checkpoint or Checkpoint())
+    kmeans.cluster_centers_, kmeans.labels_ = best.centres, partition.labels(best.centres)
+    kmeans.loss_history_ = reported_loss(np.array(best.losses), data)
+    kmeans.start_loss_ = reported_loss(best.start_loss, data)
+    kmeans.inertia_, kmeans.n_iter_ = float(kmeans.loss_history_[-1]), len(best.losses)
+    kmeans._remember_columns(X, data.width)
+    return kmeans
+
+
+def fit_dropping_empty(
+    kmeans: KMeans, X: ArrayLike, progress: Progress = silent, checkpoint: Checkpoint | None = None
+) -> str | None:
+    """Fit, keep only the clusters that have rows, and bring `labels_` into this process.
+
+    Returns the reason why some clusters were empty, if any were.
+    """
+    fit_quietly(kmeans, X, None, progress, checkpoint)
+    kmeans.labels_ = as_numbers(kmeans.labels_, "labels")
+    if message := _shortfall(kmeans):
+        kept = label_counts(kmeans.labels_, kmeans.n_clusters) > 0
+        kmeans.cluster_centers_ = kmeans.cluster_centers_[kept]
+        kmeans.labels_ = spill.taken(kept.cumsum(dtype=np.int32) - 1, kmeans.labels_)
+    return message
+
+
+def _shortfall(kmeans: KMeans) -> str | None:
+    found = np.count_nonzero(label_counts(kmeans.labels_, kmeans.n_clusters))
+    if found == kmeans.n_clusters:
+        return None
+    cause = "max_iter ran out" if kmeans.n_iter_ == kmeans.max_iter else "too few rows differ"
+    return f"Found {found} distinct clusters, not {kmeans.n_clusters}: {cause}."

@@ -21,7 +21,7 @@ _FIRST_GUESS = 8
 
 
 class Searcher(Estimator):
-    """Stores rows, and finds the nearest of them. The rows are not copied."""
+    """Stores rows, and finds the nearest of them."""
 
     n_neighbors: Any
     metric: str
@@ -38,9 +38,9 @@ class Searcher(Estimator):
     ) -> Any:
         """Distances and indices. With no X, each stored row's neighbours other than itself."""
         self._check_fitted()
-        k = getattr(self, "n_neighbors_", self.n_neighbors) if n_neighbors is None else n_neighbors
+        k = neighbor_count(self) if n_neighbors is None else n_neighbors
         if X is None:
-            distances, indices = self.among_stored(None, k)
+            distances, indices = among_stored(self, None, k)
         else:
             self._check_k(k, self.n_samples_fit_)
             found = self._like_training(X, unit=self._metric.unit).search(self._index, k)
@@ -104,21 +104,8 @@ class Searcher(Estimator):
         self._build(data)
         self._remember_columns(X, data.width)
 
-    @with_n_jobs
-    def among_stored(
-        self, rows: np.ndarray | None, k: int, values: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The neighbours of some or all stored rows, each without itself. `values` are theirs."""
-        data, index = self._stored()
-        self._check_k(k, data.count - 1, "other rows")
-        if values is not None:
-            queries = as_blocks(values, unit=data.unit)
-        else:
-            queries = data if rows is None else data.take(rows)
-        found = queries.search(index, k + 1)
-        selves = spill.numbers(data.count) if rows is None else rows
-        distances, indices = spill.mapped(_without_selves, *found, selves)
-        return self._metric.finish(distances), indices
+    def among_stored(self, *arguments: Any) -> tuple[np.ndarray, np.ndarray]:
+        return among_stored(self, *arguments)
 
     @staticmethod
     def _check_k(k: int, count: int, what: str = "rows") -> None:
@@ -150,7 +137,7 @@ class NearestNeighbors(Searcher):
         algorithm, leaf_size: As in scikit-learn. They change nothing, as each search is exact.
 
     Attributes:
-        points_: The stored rows. They are not a copy, so leave them unchanged.
+        points_: The stored rows.
     """
 
     _metrics = tuple(METRICS)
@@ -176,7 +163,7 @@ class NearestNeighbors(Searcher):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Store the rows. `y` is ignored."""
         whole_number(self.n_neighbors, "n_neighbors")
-        self._store(X, as_blocks(X, unit=self._metric.unit))
+        self._store(X, as_blocks(X, unit=self._metric.unit, keep=True))
         return self
 
     @with_n_jobs
@@ -189,7 +176,7 @@ class NearestNeighbors(Searcher):
     ) -> Any:
         """For each query, the distances and the indices of all within the radius, always sorted."""
         self._check_fitted()
-        pieces = list(self.within(X, radius))
+        pieces = list(within(self, X, radius))
         distances, indices = np.empty((2, sum(len(piece[0]) for piece in pieces)), object)
         for rows, sizes, near, which in pieces:
             ends = sizes.cumsum().tolist()
@@ -209,35 +196,59 @@ class NearestNeighbors(Searcher):
         sizes = np.fromiter(map(len, indices), int)
         return self._graph(mode, sizes, np.concatenate(distances), np.concatenate(indices))
 
-    def within(
-        self, X: ArrayLike | None = None, radius: float | None = None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """`radius_neighbors` in bounded pieces, which come in no set order.
+    def within(self, *arguments: Any) -> Any:
+        return within(self, *arguments)
 
-        A piece has some queries' rows, how many each found, and their distances and indices.
-        """
-        self._check_fitted()
-        reach = finite_number(
-            self.radius if radius is None else radius,
-            "radius",
-            least=-np.inf if self.metric == "dot" else 0,
-        )
-        stored, index = self._stored()
-        queries = stored if X is None else self._like_training(X, unit=self._metric.unit)
-        for span in memory.pieces(queries.count, 64):
-            pending, k = np.arange(span.start, span.stop), _FIRST_GUESS
-            while len(pending):
-                k, again = min(k, stored.count), []
-                for some in memory.pieces(len(pending), 32 * max(k, stored.width)):
-                    rows = pending[some]
-                    found = index.search(
-                        queries.take(rows).rows, k, self._metric.largest_sum(reach)
-                    )
-                    full = (found.indices[:, -1] != NOBODY) & (k < stored.count)
-                    again.append(rows[full])
-                    rows, which, near = rows[~full], found.indices[~full], found.distances[~full]
-                    kept = (which != NOBODY) & (self._metric.finish(near) <= reach)
-                    if X is None:
-                        kept &= which != rows[:, None]
-                    yield rows, kept.sum(axis=1), near[kept], which[kept]
-                pending, k = np.concatenate(again), 8 * k
+
+def neighbor_count(search: Searcher) -> int:
+    """The setting `n_neighbors`, or what `"auto"` chose for it."""
+    return whole_number(getattr(search, "n_neighbors_", search.n_neighbors), "n_neighbors")
+
+
+@with_n_jobs
+def among_stored(
+    search: Searcher, rows: np.ndarray | None, k: int, values: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The neighbours of some or all stored rows, each without itsearch. `values` are theirs."""
+    data, index = search._stored()
+    search._check_k(k, data.count - 1, "other rows")
+    if values is not None:
+        queries = as_blocks(values, unit=data.unit)
+    else:
+        queries = data if rows is None else data.take(rows)
+    found = queries.search(index, k + 1)
+    selves = spill.numbers(data.count) if rows is None else rows
+    distances, indices = spill.mapped(_without_selves, *found, selves)
+    return search._metric.finish(distances), indices
+
+
+def within(
+    search: NearestNeighbors, X: ArrayLike | None = None, radius: float | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+    """`radius_neighbors` in bounded pieces, which come in no set order.
+
+    A piece has some queries' rows, how many each found, and their distances and indices.
+    """
+    search._check_fitted()
+    reach = finite_number(
+        search.radius if radius is None else radius,
+        "radius",
+        least=-np.inf if search.metric == "dot" else 0,
+    )
+    stored, index = search._stored()
+    queries = stored if X is None else search._like_training(X, unit=search._metric.unit)
+    for span in memory.pieces(queries.count, 64):
+        pending, k = np.arange(span.start, span.stop), _FIRST_GUESS
+        while len(pending):
+            k, again = min(k, stored.count), []
+            for some in memory.pieces(len(pending), 32 * max(k, stored.width)):
+                rows = pending[some]
+                found = index.search(queries.take(rows).rows, k, search._metric.largest_sum(reach))
+                full = (found.indices[:, -1] != NOBODY) & (k < stored.count)
+                again.append(rows[full])
+                rows, which, near = rows[~full], found.indices[~full], found.distances[~full]
+                kept = (which != NOBODY) & (search._metric.finish(near) <= reach)
+                if X is None:
+                    kept &= which != rows[:, None]
+                yield rows, kept.sum(axis=1), near[kept], which[kept]
+            pending, k = np.concatenate(again), 8 * k

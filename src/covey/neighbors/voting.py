@@ -13,7 +13,7 @@ from covey.base.targets import as_classes, as_values
 from covey.base.validation import as_blocks
 from covey.engine.blocks.draws import some_rows
 from covey.engine.simd.compiler import kernel
-from covey.neighbors.search import Searcher
+from covey.neighbors.search import Searcher, among_stored
 from covey.runtime.errors import InputError
 from covey.runtime.threads import map_ranges
 
@@ -46,7 +46,7 @@ class _Voter(Searcher, ABC):
         """Store the rows and their targets."""
         if not callable(self.weights):
             one_of(self.weights or "uniform", "weights", WEIGHTS)
-        data = as_blocks(X, unit=self._metric.unit)
+        data = as_blocks(X, unit=self._metric.unit, keep=True)
         if self.n_neighbors != "auto":
             whole_number(self.n_neighbors, "n_neighbors")
         self._learn_targets(y, data.count)
@@ -54,14 +54,12 @@ class _Voter(Searcher, ABC):
         for chosen in "n_neighbors_", "leave_one_out_":
             vars(self).pop(chosen, None)
         if self.n_neighbors == "auto":
-            self.leave_one_out_ = self.leave_one_out(max(1, min(MOST_TRIED, data.count - 1)))
+            self.leave_one_out_ = leave_one_out(self, max(1, min(MOST_TRIED, data.count - 1)))
             self.n_neighbors_ = 1 + int(self.leave_one_out_.argmax())
         return self
 
     def leave_one_out(self, most: int) -> np.ndarray:
-        """The score for each k up to `most`, when stored rows are answered by the others."""
-        rows = np.sort(some_rows(self.n_samples_fit_, MOST_LEFT_OUT, np.random.default_rng(0)))
-        return self._scores_by_k(rows, *self.among_stored(rows, most))
+        return leave_one_out(self, most)
 
     def _votes(self, distances: np.ndarray) -> np.ndarray:
         """Each neighbour's weight. Rows at distance 0 leave none to the others."""
@@ -108,7 +106,7 @@ class KNeighborsClassifier(_Voter):
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """Each row's class. With no X, each stored row's, by the others."""
-        return self.vote(*self.kneighbors(X))[0][:, -1]
+        return vote(self, *self.kneighbors(X))[0][:, -1]
 
     def predict_proba(self, X: ArrayLike | None) -> np.ndarray:
         """Each class's share of the vote. A tie's winner is ahead by one unit in the last place."""
@@ -124,11 +122,7 @@ class KNeighborsClassifier(_Voter):
         return shares
 
     def vote(self, distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From what `kneighbors` gave: each k's class, and the last one's share of the vote."""
-        codes, votes = self.codes_[indices], self._votes(distances)
-        winners = self._winners(codes, votes)
-        shares = (votes * (codes == winners[:, -1:])).sum(axis=1) / votes.sum(axis=1)
-        return self.classes_[winners], shares
+        return vote(self, distances, indices)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy."""
@@ -208,3 +202,19 @@ class KNeighborsRegressor(_Voter):
         )
         means = (votes * values[indices]).cumsum(axis=1) / votes.cumsum(axis=1)
         return -np.square(means - values[rows, None]).mean(axis=(0, 2))
+
+
+def leave_one_out(knn: _Voter, most: int) -> np.ndarray:
+    """The score for each k up to `most`, when stored rows are answered by the others."""
+    rows = np.sort(some_rows(knn.n_samples_fit_, MOST_LEFT_OUT, np.random.default_rng(0)))
+    return knn._scores_by_k(rows, *among_stored(knn, rows, most))
+
+
+def vote(
+    knn: KNeighborsClassifier, distances: np.ndarray, indices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """From what `kneighbors` gave: each k's class, and the last one's share of the vote."""
+    codes, votes = knn.codes_[indices], knn._votes(distances)
+    winners = knn._winners(codes, votes)
+    shares = (votes * (codes == winners[:, -1:])).sum(axis=1) / votes.sum(axis=1)
+    return knn.classes_[winners], shares

@@ -188,6 +188,14 @@ class LinearDiscriminantAnalysis(Transformer):
         return float(min(1, ((1 - 2 / width) * squares + trace**2) / excess)) if excess > 0 else 1.0
 
 
+def fit_coded(
+    lda: LinearDiscriminantAnalysis, X: ArrayLike, codes: np.ndarray, classes: np.ndarray
+) -> LinearDiscriminantAnalysis:
+    """Fit on each row's place among `classes`, which spares an array of labels as long as X."""
+    lda.classes_ = classes[lda.fit(X, codes).classes_]
+    return lda
+
+
 def _contrasted(by_class: np.ndarray) -> np.ndarray:
     return np.diff(by_class) if by_class.shape[-1] == 2 else by_class
 

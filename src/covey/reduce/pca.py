@@ -184,10 +184,11 @@ class PCA(Transformer):
         rows += self.mean_
         return rows
 
-    def truncated(self, n_components: int | float | None) -> Self:
-        """A copy that keeps only the leading components."""
+    def truncated(self, n_components: int | float | None, *, whiten: bool | None = None) -> Self:
+        """A copy that keeps only the leading components. `whiten` changes that setting in it."""
         self._check_fitted()
         fewer = copy.copy(self).set_params(n_components=n_components)
+        fewer.whiten = self.whiten if whiten is None else whiten
         wanted = fewer._wanted(self.n_samples_, self.n_features_in_)
         fewer.n_components_ = min(
             self.n_components_, count_for(wanted, self.explained_variance_ratio_, 1)

@@ -94,28 +94,22 @@ class PolynomialRegression(LeastSquares):
         )
         return spill.joined(parts, len(rows))
 
-    @by_rows
     def extrapolates(self, X: ArrayLike) -> np.ndarray:
-        """Which rows have an input outside the range that was fitted on."""
-        rows = self._rows(X)
-        return spill.mapped(lambda some: ((some < self.low_) | (some > self.high_)).any(1), rows)
+        return extrapolates(self, X)
 
     def term_names(self, input_features: Sequence[str] | None = None) -> list[str]:
         """A name for each of `coef_`, such as `weight^2 year`."""
         return term_names(self.powers_, self._input_names(input_features))
 
     def frame(self) -> tuple[np.ndarray, np.ndarray]:
-        """`basis_coef_` is in powers of `(x - centre) * scale`, for these two."""
-        return (self.low_ + self.high_) / 2, np.ldexp(
-            1.0, -np.frexp((self.high_ - self.low_) / 2)[1]
-        )
+        return input_scaling(self)
 
     def _rows(self, X: Any) -> np.ndarray:
         self._check_fitted()
         return self._like_training(_as_matrix(X) if self.n_features_in_ == 1 else X).rows.values
 
     def _basis(self, powers: np.ndarray) -> Basis:
-        return Basis(powers, *self.frame())
+        return Basis(powers, *input_scaling(self))
 
     def _candidates(self, data: Blocks) -> np.ndarray:
         """An input with n distinct values has no powers above n - 1."""
@@ -216,6 +210,16 @@ class PolynomialRegression(LeastSquares):
         if self.dropped_:
             names = self._input_names()
             warn_of_dependence([names[j] for j in self.dropped_], "They were left out")
+
+
+def extrapolates(fit: PolynomialRegression, X: ArrayLike) -> np.ndarray:
+    """Which rows have an input outside the range that was fitted on."""
+    return spill.mapped(lambda some: ((some < fit.low_) | (some > fit.high_)).any(1), fit._rows(X))
+
+
+def input_scaling(fit: PolynomialRegression) -> tuple[np.ndarray, np.ndarray]:
+    """`basis_coef_` is in powers of `(x - centre) * scale`, for these two."""
+    return (fit.low_ + fit.high_) / 2, np.ldexp(1.0, -np.frexp((fit.high_ - fit.low_) / 2)[1])
 
 
 def _as_matrix(X: Any) -> Any:
