@@ -5,6 +5,7 @@ from oracles import hostile
 
 from covey.base.validation import as_blocks
 from covey.engine.blocks import local as blocks
+from covey.engine.linalg.merging import Moments
 
 
 @given(hostile(9000))
@@ -37,3 +38,20 @@ def test_threads_and_blocks_change_no_bit(cross, use_threads, monkeypatch):
         result = as_blocks(X).moments(cross)
         found.add(result.mean.tobytes() + result.squares.tobytes())
     assert len(found) == 1
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_columns_with_gaps_merge_to_the_moments_of_the_values_that_they_have(weighted):
+    rng = np.random.default_rng(0)
+    X = 1e9 + rng.normal(size=(90, 5))
+    X[rng.random(X.shape) < 0.3] = X[:30, 1] = X[30:, 2] = X[:, 4] = np.nan
+    weights = rng.integers(4, size=90) if weighted else np.ones(90, int)
+    parts = [
+        Moments.with_gaps(X[at : at + 30], weights[at : at + 30] if weighted else None)
+        for at in (0, 30, 60)
+    ]
+    found, repeated = parts[0].merge(parts[1]).merge(parts[2]), X.repeat(weights, axis=0) - 1e9
+    np.testing.assert_array_equal(found.count, np.isfinite(repeated).sum(axis=0))
+    np.testing.assert_allclose(found.mean[:4], 1e9 + np.nanmean(repeated[:, :4], axis=0), 1e-15)
+    np.testing.assert_allclose(found.variance(1)[:4], np.nanvar(repeated[:, :4], 0, ddof=1), 1e-12)
+    assert np.isnan(found.variance()[4])

@@ -6,56 +6,56 @@ from oracles import hostile, squared_distances
 
 from covey.engine.rows import as_rows
 from covey.engine.search import screen
-from covey.engine.search.precision import BYTE, FLOAT, SHORT, choose_frame
+from covey.engine.search.precision import BYTE, FLOAT, SHORT, choose_precision
 from covey.engine.simd import vectors as v
 
-PRECISIONS = st.sampled_from([FLOAT, SHORT, BYTE, "chosen"])
+KINDS = st.sampled_from([FLOAT, SHORT, BYTE, "chosen"])
 
 
 @numba.njit
-def both_bounds(frame, panels, points, ids, lower, upper):
+def both_bounds(precision, panels, points, ids, lower, upper):
     for p in range(len(lower)):
-        screen.lower_bounds(frame, panels, p, points, ids, len(points), lower[p])
+        screen.lower_bounds(precision, panels, p, points, ids, len(points), lower[p])
         for j in range(len(points)):
             v.store(
                 upper,
                 (p, j),
-                screen.upper_bounds(frame, panels, p, points, j, v.load(lower, (p, j))),
+                screen.upper_bounds(precision, panels, p, points, j, v.load(lower, (p, j))),
             )
 
 
-def bounds(X, Y, precision, cosine=False):
-    frame = choose_frame(as_rows(Y, cosine), fine=True)
-    frame = frame if precision == "chosen" else frame.with_precision(precision)
-    panels = screen.pack_panels(as_rows(X, cosine), frame, np.arange(len(X)))
-    points = screen.pack_points(as_rows(Y, cosine), frame)
+def bounds(X, Y, kind, cosine=False):
+    precision = choose_precision(as_rows(Y, cosine), fine=True)
+    precision = precision if kind == "chosen" else precision.with_kind(kind)
+    panels = screen.pack_panels(as_rows(X, cosine), precision, np.arange(len(X)))
+    points = screen.pack_points(as_rows(Y, cosine), precision)
     lower, upper = np.zeros((2, len(panels.ids), len(Y) + 16, 16), np.float32)
-    both_bounds(frame, panels, points, np.arange(len(Y) + 16, dtype=np.int32), lower, upper)
+    both_bounds(precision, panels, points, np.arange(len(Y) + 16, dtype=np.int32), lower, upper)
     flat = (
         b.transpose(0, 2, 1).reshape(-1, len(Y) + 16)[: len(X), : len(Y)] for b in (lower, upper)
     )
     return *(b.astype(np.float64) for b in flat), squared_distances(
         X, Y, cosine
-    ) * frame.scale * frame.scale
+    ) * precision.scale * precision.scale
 
 
-@given(hostile(150), PRECISIONS, st.booleans())
-def test_the_true_distance_lies_between_the_bounds(X, precision, cosine):
+@given(hostile(150), KINDS, st.booleans())
+def test_the_true_distance_lies_between_the_bounds(X, kind, cosine):
     with np.errstate(over="ignore"):
-        lower, upper, true = bounds(X, X[::2], precision, cosine)
+        lower, upper, true = bounds(X, X[::2], kind, cosine)
     assert (lower <= true).all()
     assert (true <= upper).all()
 
 
-@given(PRECISIONS, st.sampled_from([1, -1]))
-def test_the_bounds_hold_when_every_product_is_as_large_as_it_can_be(precision, sign):
+@given(KINDS, st.sampled_from([1, -1]))
+def test_the_bounds_hold_when_every_product_is_as_large_as_it_can_be(kind, sign):
     X = np.ones((20, 5000)) * np.where(np.arange(20) % 2, 1, -1)[:, None]
-    lower, upper, true = bounds(X, sign * X, precision)
+    lower, upper, true = bounds(X, sign * X, kind)
     assert ((lower <= true) & (true <= upper)).all()
 
 
 def test_the_bounds_are_tight_enough_to_screen_with():
     X = np.random.default_rng(0).normal(size=(100, 64)) + 1e6
-    for precision, looseness in (FLOAT, 1e-4), (SHORT, 5e-4), (BYTE, 0.06):
-        lower, upper, true = bounds(X[:50], X[50:], precision)
+    for kind, looseness in (FLOAT, 1e-4), (SHORT, 5e-4), (BYTE, 0.06):
+        lower, upper, true = bounds(X[:50], X[50:], kind)
         assert np.median((upper - lower) / true) < looseness

@@ -18,7 +18,7 @@ import numpy as np
 
 from covey.engine.blocks.local import Blocks
 from covey.engine.linalg.factors import TRUSTED, Axes, correlation_axes, factor_of
-from covey.engine.linalg.moments import Moments
+from covey.engine.linalg.merging import Moments
 
 # A number of axes, or the share of the variance that they must exceed.
 Wanted = int | float
@@ -110,8 +110,8 @@ def _single_is_enough(found: Spectrum, about: Moments) -> bool:
 
     One product is off by up to about 32 units in the last place, and their common part by 4.
     """
-    spreads = abs(found.axes) * np.sqrt(np.diag(about.squares))
-    error = 2.0**-24 * np.maximum(4 * spreads.sum(axis=1) ** 2, 32 * (spreads**2).sum(axis=1))
+    deviations = abs(found.axes) * np.sqrt(np.diag(about.squares))
+    error = 2.0**-24 * np.maximum(4 * deviations.sum(axis=1) ** 2, 32 * (deviations**2).sum(axis=1))
     return bool((error < 1e-4 * found.squares).all() and found.squares[-1] > 1e-30 * about.count)
 
 
@@ -132,8 +132,8 @@ def _by_gram(data: Blocks, about: Moments, wanted: Wanted, single: bool = False)
     squares = found[0]
     if single:
         # The rows themselves, in float64, settle the axes within the space that was found.
-        squares, turns = np.linalg.eigh(along @ along.T)
-        squares, along = squares[::-1], turns.T[::-1].copy() @ along
+        squares, rotation = np.linalg.eigh(along @ along.T)
+        squares, along = squares[::-1], rotation.T[::-1].copy() @ along
     return _padded(
         squares,
         along / np.sqrt(squares)[:, None],
@@ -149,17 +149,17 @@ def _by_correlation(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | 
 
 def _of_full_rank(factor: np.ndarray, wanted: Wanted) -> Spectrum:
     total = np.square(factor).sum()
-    _, sizes, axes = np.linalg.svd(factor, full_matrices=False)
-    count = count_for(wanted, sizes**2, total)
-    if len(sizes) and sizes[:count][-1] < TRUSTED * sizes[0]:
+    _, singular_values, axes = np.linalg.svd(factor, full_matrices=False)
+    count = count_for(wanted, singular_values**2, total)
+    if len(singular_values) and singular_values[:count][-1] < TRUSTED * singular_values[0]:
         from scipy.linalg.lapack import dgejsv
 
         # The options ask for full pivoting, the left vectors alone, and no cut-off of small values.
         scaled, left, _, work, _, _ = dgejsv(
             factor.T, joba=2, jobu=0, jobv=3, jobr=0, jobt=0, jobp=0
         )
-        sizes, axes = scaled * (work[0] / work[1]), left.T
-    return _padded(sizes[:count] ** 2, axes[:count], total, count)
+        singular_values, axes = scaled * (work[0] / work[1]), left.T
+    return _padded(singular_values[:count] ** 2, axes[:count], total, count)
 
 
 def _padded(squares: np.ndarray, axes: np.ndarray, total: float, count: int) -> Spectrum:
@@ -174,6 +174,6 @@ def _padded(squares: np.ndarray, axes: np.ndarray, total: float, count: int) -> 
 
 def with_fixed_signs(axes: np.ndarray) -> np.ndarray:
     """Turn each axis so that its largest entry is positive: the first, if several are as large."""
-    sizes = abs(axes)
-    largest = (sizes >= (1 - 1e-9) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    magnitudes = abs(axes)
+    largest = (magnitudes >= (1 - 1e-9) * magnitudes.max(axis=1, keepdims=True)).argmax(axis=1)
     return axes * np.where(axes[np.arange(len(axes)), largest] < 0, -1, 1)[:, None]

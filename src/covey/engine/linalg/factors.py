@@ -4,16 +4,19 @@ R has RᵀR = AᵀA, but comes from orthogonal steps, so it keeps the digits tha
 Factors merge by being stacked and factored again.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from covey.engine.blocks.local import Block, Blocks
-from covey.engine.linalg.moments import Moments, moments
+from covey.engine.linalg.merging import Moments
+from covey.engine.linalg.moments import moments
 from covey.engine.linalg.products import project
 from covey.engine.rows import as_rows
+from covey.runtime.spans import cached_spans
+
+T = TypeVar("T")
 
 # Against the largest, an eigenvalue or a singular value this small still has seven digits.
 TRUSTED = 1e-8
@@ -21,10 +24,17 @@ TRUSTED = 1e-8
 EMPTY = 1e-13
 
 
-def spans(count: int, width: int) -> Iterator[slice]:
-    """Ranges of rows that are tall enough to factor well, and short enough to stay in a cache."""
-    size = max(8 * width, 2**16 // width)
-    return (slice(start, start + size) for start in range(0, count, size))
+spans = cached_spans
+
+
+class Foldable(Protocol):
+    """Rows that merge a result for each of their ranges, wherever they are kept."""
+
+    width: int
+
+    def fold(
+        self, of_range: Callable[[Any], T], merge: Callable[[T, T], T], cost: float, size: int = 0
+    ) -> T: ...
 
 
 def triangular(blocks: Iterable[np.ndarray]) -> np.ndarray:
@@ -39,11 +49,11 @@ def merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return triangular([np.concatenate([first, second])])
 
 
-def factor_of(data: Blocks, matrix: Callable[[Block], np.ndarray], width: int) -> np.ndarray:
+def factor_of(data: Foldable, matrix: Callable[[Any], np.ndarray], width: int) -> np.ndarray:
     """The factor of the `width` columns that `matrix` makes of a block."""
 
-    def of_range(part: Block) -> np.ndarray:
-        return triangular(matrix(part.part(span)) for span in spans(len(part), width))
+    def of_range(part: Any) -> np.ndarray:
+        return triangular(matrix(part.part(span)) for span in cached_spans(len(part), width))
 
     return data.fold(of_range, merged, factoring_cost(width), 8 * width**2)
 
@@ -55,49 +65,54 @@ def factoring_cost(width: int) -> float:
 
 @dataclass(frozen=True)
 class Axes:
-    """A factor as `sizes[:, None] * turns * lengths`: the SVD of its columns at unit length.
+    """The SVD of a factor whose columns are scaled to unit length.
 
     Directions beyond the rank are left out.
     """
 
-    lengths: np.ndarray
-    sizes: np.ndarray
-    turns: np.ndarray
+    column_norms: np.ndarray
+    singular_values: np.ndarray
+    right_vectors: np.ndarray
 
     @classmethod
     def of_factor(cls, factor: np.ndarray) -> "Axes":
-        lengths = np.linalg.norm(factor, axis=0)
-        _, sizes, turns = np.linalg.svd(
-            factor / np.where(lengths > 0, lengths, 1), full_matrices=False
+        column_norms = np.linalg.norm(factor, axis=0)
+        _, singular_values, right_vectors = np.linalg.svd(
+            factor / np.where(column_norms > 0, column_norms, 1), full_matrices=False
         )
-        real = sizes > EMPTY * sizes.max(initial=0)
-        return cls(lengths, sizes[real], turns[real])
+        real = singular_values > EMPTY * singular_values.max(initial=0)
+        return cls(column_norms, singular_values[real], right_vectors[real])
 
     @property
-    def inverse_lengths(self) -> np.ndarray:
-        return 1 / np.where(self.lengths > 0, self.lengths, np.inf)
+    def inverse_norms(self) -> np.ndarray:
+        return 1 / np.where(self.column_norms > 0, self.column_norms, np.inf)
+
+    lengths = property(lambda self: self.column_norms)
+    sizes = property(lambda self: self.singular_values)
+    turns = property(lambda self: self.right_vectors)
+    inverse_lengths = inverse_norms
 
     def factor(self) -> np.ndarray:
-        return self.sizes[:, None] * self.turns * self.lengths
+        return self.singular_values[:, None] * self.right_vectors * self.column_norms
 
 
-def correlation_axes(data: Blocks, about: Moments) -> Axes | None:
+def correlation_axes(data: Foldable, about: Moments) -> Axes | None:
     """A factor from the cross-products, unless some direction is too faint for them to show."""
-    lengths = np.sqrt(np.diag(about.squares))
-    varies = lengths > 0
-    inverse = 1 / lengths[varies]
+    column_norms = np.sqrt(np.diag(about.squares))
+    varies = column_norms > 0
+    inverse = 1 / column_norms[varies]
     values, found = np.linalg.eigh(
         about.squares[np.ix_(varies, varies)] * inverse * inverse[:, None]
     )
-    turns, top = np.zeros((len(values), data.width)), values.max(initial=0)
-    turns[:, varies], real = found.T[::-1], values[::-1] > TRUSTED * top
-    axes = Axes(lengths, np.sqrt(values[::-1][real]), turns[real])
+    right_vectors, top = np.zeros((len(values), data.width)), values.max(initial=0)
+    right_vectors[:, varies], real = found.T[::-1], values[::-1] > TRUSTED * top
+    axes = Axes(column_norms, np.sqrt(values[::-1][real]), right_vectors[real])
     if real.all():
         return axes
     # The other directions count as empty only if the rows themselves have nothing there.
-    mean, faint = about.mean, turns[~real] * axes.inverse_lengths
+    mean, faint = about.mean, right_vectors[~real] * axes.inverse_norms
 
-    def along(part: Block) -> Moments:
+    def along(part: Any) -> Moments:
         project(part.rows, mean, faint, scores := np.empty((len(part), len(faint))))
         return moments(as_rows(scores))
 

@@ -1,61 +1,16 @@
-"""Counts, means and centred squares or cross-products, which merge.
+"""The moments of one range of rows, summed about its first row so that an offset costs no digits.
 
-Fixed ranges of rows are each summed about their own first row, so an offset costs no digits,
-and are merged by the rule of Chan, Golub and LeVeque (1979):
-
-    M = M_a + M_b + δδᵀ n_a n_b / (n_a + n_b),    δ = mean_b - mean_a.
-
-`folding` fixes the ranges and their order, so threads and blocks change no bit.
+`folding` fixes the ranges and the order in which they merge, so threads and blocks change no bit.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
+from covey.engine.linalg.merging import Moments as Moments
 from covey.engine.linalg.products import centred_products
 from covey.engine.rows import Rows, read
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import kernel
 from covey.engine.simd.vectors import LANES
-
-
-@dataclass(frozen=True)
-class Moments:
-    """The mean is kept as a row of the data, `origin`, plus a `shift`, which loses no digits.
-
-    `squares` sums centred squares by column, or centred products by pair of columns.
-    """
-
-    count: int
-    origin: np.ndarray
-    shift: np.ndarray
-    squares: np.ndarray
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self.origin + self.shift
-
-    def merge(self, other: "Moments") -> "Moments":
-        count, gap = self.count + other.count, self.gap_to(other)
-        weighted = gap * np.sqrt(self.count * other.count / count)
-        squares = weighted * weighted if self.squares.ndim == 1 else np.outer(weighted, weighted)
-        squares += self.squares
-        squares += other.squares
-        return Moments(count, self.origin, self.shift + gap * (other.count / count), squares)
-
-    def gap_to(self, other: "Moments") -> np.ndarray:
-        """The other's mean less this one's."""
-        return (other.origin - self.origin) + (other.shift - self.shift)
-
-    def centre(self, values: np.ndarray, columns: slice = slice(None)) -> np.ndarray:
-        """A float64 copy of some rows' `columns`, less the mean."""
-        centred = values[:, columns] - self.origin[columns]
-        centred -= self.shift[columns]
-        return centred
-
-    def variance(self, ddof: int = 0) -> np.ndarray:
-        """The columns' variances, or their covariance matrix."""
-        return self.squares / (self.count - ddof)
 
 
 def moments_cost(width: int, cross: bool) -> float:

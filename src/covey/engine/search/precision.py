@@ -1,6 +1,6 @@
 """The coordinates and the precision in which rows are screened.
 
-Any frame gives right answers (see `screen`), so it is chosen from a small sample, for speed.
+Any choice gives right answers (see `screen`), so it is made from a small sample, for speed.
 """
 
 import math
@@ -11,8 +11,9 @@ import numpy as np
 from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows
 from covey.engine.simd import tile
 from covey.engine.simd.vectors import LANES
+from covey.runtime.spans import strided
 
-# The precisions. `PIXEL` keeps rows that have 256 even levels as bytes, and points as int16.
+# The kinds of word. `PIXEL` keeps rows that have 256 even levels as bytes, and points as int16.
 FLOAT, SHORT, PIXEL, BYTE = range(4)
 # Narrower rows are faster in float32 (bench/thresholds.py). Wider ones overflow int32 sums.
 INTEGER_WIDTHS = range(20, 2**15)
@@ -20,7 +21,7 @@ _SAMPLE = 128
 _NANOSECONDS_A_COLUMN = {FLOAT: 0.14, SHORT: 0.07, PIXEL: 0.08, BYTE: 0.035}
 
 
-class Frame(NamedTuple):
+class Precision(NamedTuple):
     """A row x is screened as `(x - origin) * scale`.
 
     A panel's bytes are stored plus `shifts`. Under `PIXEL`, its levels are `pitch` apart.
@@ -28,7 +29,7 @@ class Frame(NamedTuple):
 
     origin: np.ndarray
     scale: float
-    precision: int
+    kind: int
     shifts: np.ndarray
     pitch: float
     metric: int
@@ -36,55 +37,61 @@ class Frame(NamedTuple):
     @property
     def pair_cost(self) -> float:
         """About how many nanoseconds it takes to bound one panel against one point."""
-        return 1 + len(self.origin) * _NANOSECONDS_A_COLUMN[self.precision]
+        return 1 + len(self.origin) * _NANOSECONDS_A_COLUMN[self.kind]
 
-    def with_precision(self, precision: int) -> "Frame":
-        shifts = np.full_like(self.shifts, tile.BYTE_SHIFT if precision == BYTE else 0)
-        return self._replace(precision=precision, shifts=shifts)
+    def with_kind(self, kind: int) -> "Precision":
+        shifts = np.full_like(self.shifts, tile.BYTE_SHIFT if kind == BYTE else 0)
+        return self._replace(kind=kind, shifts=shifts)
 
-    def after(self, pairs: int, checks: int) -> "Frame":
-        """This frame, or a finer one if that would have cost less than these needless checks."""
-        if self.precision == FLOAT:
+    def after(self, pairs: int, checks: int) -> "Precision":
+        """This precision, or a finer one if that would have cost less than these checks."""
+        if self.kind == FLOAT:
             return self
-        finer = SHORT if tile.FAST_SHORTS and self.precision != SHORT else FLOAT
-        extra = max(0.035, _NANOSECONDS_A_COLUMN[finer] - _NANOSECONDS_A_COLUMN[self.precision])
+        finer = SHORT if tile.FAST_SHORTS and self.kind != SHORT else FLOAT
+        extra = max(0.035, _NANOSECONDS_A_COLUMN[finer] - _NANOSECONDS_A_COLUMN[self.kind])
         width = len(self.origin)
         wasteful = checks * (15 + 0.15 * width) > pairs * width * (extra / LANES)
-        return self.with_precision(finer) if wasteful else self
+        return self.with_kind(finer) if wasteful else self
 
 
-def choose_frame(rows: Rows, fine: bool = False, metric: int = SQUARED) -> Frame:
+def choose_precision(rows: Rows, fine: bool = False, metric: int = SQUARED) -> Precision:
     """Centre on a sample's mean, without its far outliers, and bring its values near 1.
 
-    Bytes suit a search among many points. A `fine` frame suits few points and close calls.
+    Bytes suit a search among many points. A `fine` precision suits few points and close calls.
     """
     count, width = rows.values.shape
     size = min(_SAMPLE, 16 + count // 16)
-    sample = rows.take(slice(None, None, -(-count // size))).to_float64()
-    spread = np.abs(sample - sample.sum(axis=0) / len(sample)).max(axis=1)
-    sample = sample[spread <= 3 * np.sort(spread)[len(spread) // 2]]
+    sample = rows.take(strided(count, size)).to_float64()
+    deviation = np.abs(sample - sample.sum(axis=0) / len(sample)).max(axis=1)
+    sample = sample[deviation <= 3 * np.sort(deviation)[len(deviation) // 2]]
     origin = np.zeros(-(-width // LANES) * LANES)
     origin[:width] = 0 if metric == DOT else sample.sum(axis=0) / len(sample)
     exponent = math.frexp(np.abs(sample - origin[:width]).max())[1]
     # The cap keeps float64's own underflow, scaled, within the screen's allowance.
-    frame = Frame(
+    precision = Precision(
         origin, 2.0 ** min(-exponent, 450), FLOAT, np.zeros(len(origin), np.float32), 0.0, metric
     )
     if width not in INTEGER_WIDTHS or metric == MANHATTAN:
-        return frame
+        return precision
     if fine and tile.FAST_SHORTS:
-        return _on_levels(frame, sample) or frame.with_precision(SHORT)
-    return frame.with_precision(BYTE) if tile.FAST_BYTES else frame
+        return _on_levels(precision, sample) or precision.with_kind(SHORT)
+    return precision.with_kind(BYTE) if tile.FAST_BYTES else precision
 
 
-def _on_levels(frame: Frame, sample: np.ndarray) -> Frame | None:
-    """A `PIXEL` frame, if the values are whole bytes, or such bytes scaled and moved."""
+def _on_levels(precision: Precision, sample: np.ndarray) -> Precision | None:
+    """A `PIXEL` precision, if the values are whole bytes, or such bytes scaled and moved."""
     low, span, width = sample.min(), np.ptp(sample), sample.shape[1]
     for pitch in 1.0, span / 255:
-        if 1 <= span / (pitch or 1) < 255.5 and 2.0**-20 < pitch * frame.scale < 2.0**20:
+        if 1 <= span / (pitch or 1) < 255.5 and 2.0**-20 < pitch * precision.scale < 2.0**20:
             levels = (sample - low) / pitch
             if np.abs(levels - levels.round()).max() < 1e-3:
-                frame.shifts[:width] = ((frame.origin[:width] - low) / pitch).round().clip(0, 255)
-                frame.origin[:width] = low + pitch * frame.shifts[:width].astype(np.float64)
-                return frame._replace(precision=PIXEL, pitch=float(pitch * frame.scale))
+                precision.shifts[:width] = (
+                    ((precision.origin[:width] - low) / pitch).round().clip(0, 255)
+                )
+                precision.origin[:width] = low + pitch * precision.shifts[:width].astype(np.float64)
+                return precision._replace(kind=PIXEL, pitch=float(pitch * precision.scale))
     return None
+
+
+Frame = Precision
+choose_frame = choose_precision

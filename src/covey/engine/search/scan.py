@@ -12,7 +12,7 @@ import numpy as np
 from covey.engine.rows import Rows, distance, fetch
 from covey.engine.search import heap, screen
 from covey.engine.search.heap import Neighbours
-from covey.engine.search.precision import Frame, choose_frame
+from covey.engine.search.precision import Precision, choose_precision
 from covey.engine.search.screen import Panels, Points
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
@@ -31,8 +31,8 @@ class Scan:
 
     def __init__(self, points: Rows, metric: int) -> None:
         self._points = points
-        frame = choose_frame(points, metric=metric)
-        self._packed = frame, screen.pack_points(points, frame)
+        precision = choose_precision(points, metric=metric)
+        self._packed = precision, screen.pack_points(points, precision)
 
     def search(self, queries: Rows, k: int, limit: float) -> Neighbours:
         count, total = len(queries.values), len(self._points.values)
@@ -60,26 +60,28 @@ class Scan:
         return found
 
     def _search(self, queries: Rows, found: Neighbours, start: int, stop: int) -> None:
-        (frame, packed), (count, k) = self._packed, found.indices.shape
-        panels = screen.pack_panels(queries, frame, np.arange(count))
+        (precision, packed), (count, k) = self._packed, found.indices.shape
+        panels = screen.pack_panels(queries, precision, np.arange(count))
         scratch = (
             np.empty(panels.ids.shape, np.float32),
             v.aligned((_STRETCH + LANES, LANES)),
             v.aligned((_MOST_RANKED, LANES)),
             np.empty((LANES + 1) * (_STRETCH + LANES), np.int32),
         )
-        checks = _scan(frame, queries, panels, self._points, packed, found, *scratch, start, stop)
+        checks = _scan(
+            precision, queries, panels, self._points, packed, found, *scratch, start, stop
+        )
         # A perfect screen would still pass about this many points for each query.
         likely = k * (1 + math.log(max(1, (stop - start) / _STRETCH)))
         pairs = panels.ids.size * (stop - start + 2 * LANES)
-        finer = frame.after(pairs, checks - int(2 * count * likely))
-        if finer is not frame and self._packed[0] is frame:
+        finer = precision.after(pairs, checks - int(2 * count * likely))
+        if finer is not precision and self._packed[0] is precision:
             self._packed = finer, screen.pack_points(self._points, finer)
 
 
 @kernel
 def _scan(
-    frame: Frame,
+    precision: Precision,
     queries: Rows,
     panels: Panels,
     points: Rows,
@@ -95,7 +97,7 @@ def _scan(
     count, k = found.indices.shape
     ids, queue = lists[: _STRETCH + LANES], lists[_STRETCH + LANES :]
     for i in range(limits.size):
-        limit = screen.as_bound(frame, found.distances[i, 0]) if i < count else np.nan
+        limit = screen.as_bound(precision, found.distances[i, 0]) if i < count else np.nan
         limits[i // LANES, i % LANES] = limit
     checks = 0
     for first in range(start, stop, _STRETCH):
@@ -103,10 +105,10 @@ def _scan(
         for s in range(size):
             ids[s] = first + s
         for p in range(len(limits)):
-            screen.lower_bounds(frame, panels, p, packed, ids, size, bounds)
+            screen.lower_bounds(precision, panels, p, packed, ids, size, bounds)
             limit = v.load(limits, p)
             if first == start and k <= _MOST_RANKED:
-                upper = _kth_upper(frame, panels, p, packed, bounds, first, size, ranked, k)
+                upper = _kth_upper(precision, panels, p, packed, bounds, first, size, ranked, k)
                 limit = v.minimum(upper, limit)
                 v.store(limits, p, limit)
             queued = 0
@@ -119,8 +121,8 @@ def _scan(
             for entry in queue[:queued]:
                 lane, j = entry % LANES, first + entry // LANES
                 i = p * LANES + lane
-                if heap.offer(found, i, j, distance(frame.metric, queries, i, points, j)):
-                    worst = screen.as_bound(frame, found.distances[i, 0])
+                if heap.offer(found, i, j, distance(precision.metric, queries, i, points, j)):
+                    worst = screen.as_bound(precision, found.distances[i, 0])
                     limits[p, lane] = min(limits[p, lane], worst)
             checks += queued
     for i in range(count):
@@ -130,7 +132,7 @@ def _scan(
 
 @inline
 def _kth_upper(
-    frame: Frame,
+    precision: Precision,
     panels: Panels,
     p: int,
     packed: Points,
@@ -144,7 +146,7 @@ def _kth_upper(
     for rank in range(k):
         v.store(top, rank, np.inf)
     for j in range(size):
-        upper = screen.upper_bounds(frame, panels, p, packed, first + j, v.load(bounds, j))
+        upper = screen.upper_bounds(precision, panels, p, packed, first + j, v.load(bounds, j))
         for rank in range(k):
             held = v.load(top, rank)
             v.store(top, rank, v.minimum(upper, held))

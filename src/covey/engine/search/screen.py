@@ -32,7 +32,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows, factor, read
-from covey.engine.search.precision import BYTE, FLOAT, PIXEL, SHORT, Frame
+from covey.engine.search.precision import BYTE, FLOAT, PIXEL, SHORT, Precision
 from covey.engine.simd import tile
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
@@ -62,45 +62,53 @@ class Panels(NamedTuple):
 Points = np.ndarray
 
 
-def pack_panels(rows: Rows, frame: Frame, order: np.ndarray, into: Panels | None = None) -> Panels:
+def pack_panels(
+    rows: Rows, precision: Precision, order: np.ndarray, into: Panels | None = None
+) -> Panels:
     """Pack the rows that `order` lists, reusing the memory of `into` if it is given."""
-    into = into or empty_panels(rows, frame, len(order))
+    into = into or empty_panels(rows, precision, len(order))
     ids = into.ids.reshape(-1)
     ids[: len(order)] = order
     ids[len(order) :] = order[-1]
-    _pack(rows, frame, ids, into.words)
+    _pack(rows, precision, ids, into.words)
     return into
 
 
-def empty_panels(rows: Rows, frame: Frame, count: int, many: bool = False) -> Panels:
+def empty_panels(rows: Rows, precision: Precision, count: int, many: bool = False) -> Panels:
     panels = -(-count // LANES)
-    words = v.aligned((panels, _word_count(rows, frame, LANES), LANES), many=many)
+    words = v.aligned((panels, _word_count(rows, precision, LANES), LANES), many=many)
     return Panels(words, spill.empty((panels, LANES), np.int32, many))
 
 
-def pack_points(rows: Rows, frame: Frame) -> Points:
+def pack_points(rows: Rows, precision: Precision) -> Points:
     count = len(rows.values)
-    words = spill.empty((count, _word_count(rows, frame, 1), 1), np.float32)
+    words = spill.empty((count, _word_count(rows, precision, 1), 1), np.float32)
     for start in range(0, count, _PACKED_ROWS):
         ids = np.arange(start, min(start + _PACKED_ROWS, count), dtype=np.int32)
-        _pack(rows, frame, ids, words[start : start + _PACKED_ROWS])
+        _pack(rows, precision, ids, words[start : start + _PACKED_ROWS])
     return words[:, :, 0]
 
 
-def _word_count(rows: Rows, frame: Frame, lanes: int) -> int:
+def _word_count(rows: Rows, precision: Precision, lanes: int) -> int:
     width = rows.values.shape[1]
-    if frame.precision == FLOAT:
+    if precision.kind == FLOAT:
         return _FLOAT_STATS + width
-    if frame.precision == SHORT:
+    if precision.kind == SHORT:
         return _INTEGER_STATS + -(-width // 2)
-    return _INTEGER_STATS + -(-width // 4) * (2 if frame.precision == PIXEL and lanes == 1 else 1)
+    return _INTEGER_STATS + -(-width // 4) * (2 if precision.kind == PIXEL and lanes == 1 else 1)
 
 
-def _pack(rows: Rows, frame: Frame, ids: np.ndarray, words: np.ndarray) -> None:
+def _pack(rows: Rows, precision: Precision, ids: np.ndarray, words: np.ndarray) -> None:
     def task(start: int, stop: int) -> None:
-        line = np.empty(len(frame.origin), np.float32)
+        line = np.empty(len(precision.origin), np.float32)
         _pack_groups(
-            rows, frame, ids, words, (line, line.view(np.int16), line.view(np.int8)), start, stop
+            rows,
+            precision,
+            ids,
+            words,
+            (line, line.view(np.int16), line.view(np.int8)),
+            start,
+            stop,
         )
 
     map_ranges(task, len(words), 2 * rows.cost * words.shape[2])
@@ -108,10 +116,16 @@ def _pack(rows: Rows, frame: Frame, ids: np.ndarray, words: np.ndarray) -> None:
 
 @kernel
 def _pack_groups(
-    rows: Rows, frame: Frame, ids: np.ndarray, words: np.ndarray, views: Any, start: int, stop: int
+    rows: Rows,
+    precision: Precision,
+    ids: np.ndarray,
+    words: np.ndarray,
+    views: Any,
+    start: int,
+    stop: int,
 ) -> None:
     width, lanes, line = rows.values.shape[1], words.shape[2], views[0]
-    skipped = _FLOAT_STATS if frame.precision == FLOAT else _INTEGER_STATS
+    skipped = _FLOAT_STATS if precision.kind == FLOAT else _INTEGER_STATS
     lead = 1 + 512 // (width + 8)
     rounding = (width + 64) * 2.0**-23
     for group in range(start, stop):
@@ -121,16 +135,16 @@ def _pack_groups(
             squares, peaks = v.splat(0.0), v.splat(np.float32(2.0**-60))
             for column in range(0, width, LANES):
                 v.prefetch(rows.values, (ahead, column))
-                moved = (read(rows, i, column) - v.load(frame.origin, column)) * frame.scale
+                moved = (read(rows, i, column) - v.load(precision.origin, column)) * precision.scale
                 squares = v.multiply_add(moved, moved, squares)
                 rounded = v.convert(moved, np.float32)
                 peaks = v.maximum(v.absolute(rounded), peaks)
                 v.store(line, column, rounded)
             square = v.total(squares)
             if factor(rows, i) == 0:
-                square += frame.scale * frame.scale
-            own, size = square * (frame.metric == SQUARED), square
-            if frame.metric == MANHATTAN:
+                square += precision.scale * precision.scale
+            own, size = square * (precision.metric == SQUARED), square
+            if precision.metric == MANHATTAN:
                 own = size = 0.0
                 for column in range(width):
                     own, size = own + line[column], size + 2 * abs(line[column])
@@ -141,9 +155,11 @@ def _pack_groups(
                     v.store(line, column, 0)
                 peaks = v.splat(np.float32(2.0**-60))
             words[group, BIAS, lane], words[group, MARGIN, lane] = bias, margin
-            if frame.precision != FLOAT:
+            if precision.kind != FLOAT:
                 length = np.sqrt(square)
-                step, error, excess = _quantise(frame, views, lanes > 1, v.greatest(peaks), length)
+                step, error, excess = _quantise(
+                    precision, views, lanes > 1, v.greatest(peaks), length
+                )
                 # The error was itself summed in float32, from rounded values.
                 error = error * (1 + 2.0**-10) + length * 2.0**-20 + 2.0**-54
                 words[group, STEP, lane], words[group, ERROR, lane] = step, error
@@ -154,20 +170,20 @@ def _pack_groups(
 
 
 @inline
-def _quantise(frame: Frame, views: Any, in_panel: bool, peak: float, length: float) -> Any:
+def _quantise(precision: Precision, views: Any, in_panel: bool, peak: float, length: float) -> Any:
     """Turn a line of floats into integers, in place.
 
     Returns their step, the length of the error, and what a panel's shifts add to their products.
     """
     line, shorts, octets = views
-    pixels = frame.precision == PIXEL and in_panel
-    if frame.precision == BYTE:
+    pixels = precision.kind == PIXEL and in_panel
+    if precision.kind == BYTE:
         step = np.float32(peak / (127 if in_panel else POINT_LEVELS))
     else:
-        step = np.float32(frame.pitch if pixels else max(peak / 32_000, length / _LONGEST))
+        step = np.float32(precision.pitch if pixels else max(peak / 32_000, length / _LONGEST))
     errors, excess, inverse = v.splat(np.float32(0)), v.splat(0.0), 1 / step
     for column in range(0, len(line), LANES):
-        values, shifts = v.load(line, column), v.load(frame.shifts, column)
+        values, shifts = v.load(line, column), v.load(precision.shifts, column)
         levels = v.nearest_integer(values * inverse)
         if pixels:
             levels = v.minimum(v.maximum(levels + shifts, 0), 255) - shifts
@@ -177,7 +193,7 @@ def _quantise(frame: Frame, views: Any, in_panel: bool, peak: float, length: flo
             levels = levels + shifts
         else:
             excess = excess + v.convert(levels * shifts, np.float64)
-        if pixels or frame.precision == BYTE:
+        if pixels or precision.kind == BYTE:
             v.store(octets, column, v.convert(v.convert(levels, np.int32), np.int8))
         else:
             v.store(shorts, column, v.convert(v.convert(levels, np.int32), np.int16))
@@ -186,7 +202,13 @@ def _quantise(frame: Frame, views: Any, in_panel: bool, peak: float, length: flo
 
 @inline
 def lower_bounds(
-    frame: Frame, panels: Panels, p: int, points: Points, ids: np.ndarray, count: int, out: Any
+    precision: Precision,
+    panels: Panels,
+    p: int,
+    points: Points,
+    ids: np.ndarray,
+    count: int,
+    out: Any,
 ) -> None:
     """Set `out[s]` to panel p's lower bounds for point `ids[s]`, for each s below `count`.
 
@@ -196,8 +218,8 @@ def lower_bounds(
     panel, bias = panels.words[p], v.load(panels.words, (p, BIAS))
     for first in range(0, count, HEIGHT):
         listed = ids[first:]
-        if frame.precision == FLOAT:
-            if frame.metric == MANHATTAN:
+        if precision.kind == FLOAT:
+            if precision.metric == MANHATTAN:
                 products = tile.least_sums(panel, points, listed, _FLOAT_STATS)
             else:
                 products = tile.float_products(panel, points, listed, _FLOAT_STATS)
@@ -205,9 +227,9 @@ def lower_bounds(
                 both = bias + points[np.uint32(listed[s]), BIAS]
                 v.store(out, first + s, v.multiply_add(products[s], -2, both))
             continue
-        if frame.precision == SHORT:
+        if precision.kind == SHORT:
             products = tile.short_products(panel, points, listed, _INTEGER_STATS)
-        elif frame.precision == PIXEL:
+        elif precision.kind == PIXEL:
             products = tile.pixel_products(panel, points, listed, _INTEGER_STATS)
         else:
             products = tile.byte_products(panel, points, listed, _INTEGER_STATS)
@@ -225,18 +247,20 @@ def _slop(panels: Panels, p: int, points: Points, j: Any) -> Any:
 
 
 @inline
-def upper_bounds(frame: Frame, panels: Panels, p: int, points: Points, j: Any, lower: Any) -> Any:
+def upper_bounds(
+    precision: Precision, panels: Panels, p: int, points: Points, j: Any, lower: Any
+) -> Any:
     """The upper bounds that go with panel p's `lower` bounds for point j."""
     upper = lower + (v.load(panels.words, (p, MARGIN)) + points[j, MARGIN])
     return (
-        upper if frame.precision == FLOAT else v.multiply_add(_slop(panels, p, points, j), 4, upper)
+        upper if precision.kind == FLOAT else v.multiply_add(_slop(panels, p, points, j), 4, upper)
     )
 
 
 @inline
-def as_bound(frame: Frame, exact: float) -> Any:
+def as_bound(precision: Precision, exact: float) -> Any:
     """An exact distance in the bounds' units and type, rounded up."""
-    scaled = exact * frame.scale
-    if frame.metric != MANHATTAN:
-        scaled *= frame.scale * (2 if frame.metric == DOT else 1)
+    scaled = exact * precision.scale
+    if precision.metric != MANHATTAN:
+        scaled *= precision.scale * (2 if precision.metric == DOT else 1)
     return np.float32(max(scaled + abs(scaled) * 2.0**-22 + _UNDERFLOW, -_FARTHEST))

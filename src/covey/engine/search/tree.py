@@ -16,7 +16,8 @@ from covey.engine.search import heap
 from covey.engine.search.heap import Neighbours
 from covey.engine.simd.compiler import inline, kernel
 from covey.engine.simd.vectors import lowest_bit
-from covey.runtime import memory, spill
+from covey.runtime import spill
+from covey.runtime.spans import spans
 from covey.runtime.threads import map_ranges
 
 _LEAF = 24
@@ -46,7 +47,7 @@ class Tree:
             spill.empty(2 << depth, np.int8),
         )
         self._nodes.points[:, :width] = points.values
-        for span in memory.pieces(count, 8):
+        for span in spans(count, 8):
             self._nodes.points[span, width] = np.arange(span.start, span.stop)
         if points.unit:
             self._nodes.points[:, :width] *= points.factors[:, None]
@@ -55,7 +56,7 @@ class Tree:
 
     def search(self, queries: Rows, k: int, limit: float) -> Neighbours:
         found = heap.empty(len(queries.values), k, limit)
-        for rows in memory.pieces(len(queries.values), 8 * queries.values.shape[1] + 16):
+        for rows in spans(len(queries.values), 8 * queries.values.shape[1] + 16):
             self._search(queries.take(rows).to_float64(), Neighbours(*(a[rows] for a in found)))
         return found
 
