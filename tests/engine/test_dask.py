@@ -15,7 +15,7 @@ import pytest
 from large import customers, files_in, small_samples
 
 import covey
-from covey.engine.blocks import dask as spread
+from covey.engine.blocks import dask as dask_blocks
 
 X = covey.make_blobs(30_000, 40, 6, spread=12).X.astype(np.float32)
 CHUNKINGS = {
@@ -36,7 +36,7 @@ def cluster():
 @pytest.fixture
 def client(cluster, monkeypatch):
     small_samples(monkeypatch)
-    monkeypatch.setattr(spread, "LEAST_VALUES", 0)
+    monkeypatch.setattr(dask_blocks, "LEAST_VALUES", 0)
     with distributed.Client(cluster) as connected:
         yield connected
 
@@ -131,13 +131,13 @@ def test_neighbours_are_the_same_wherever_the_rows_and_the_queries_are(client, m
 
 def test_frames_are_matched_by_name_and_may_have_empty_parts(client, tmp_path):
     frame = pd.DataFrame(X[:, :3], columns=list("abc"))
-    spread_frame = dd.from_pandas(frame, 5).query("index > 7000")
-    model, kept = covey.KMeans(3).fit(spread_frame), frame[frame.index > 7000]
+    dask_frame = dd.from_pandas(frame, 5).query("index > 7000")
+    model, kept = covey.KMeans(3).fit(dask_frame), frame[frame.index > 7000]
     assert_alike(model, covey.KMeans(3).fit(kept))
-    labels = model.predict(spread_frame[["c", "a", "b"]]).compute()
+    labels = model.predict(dask_frame[["c", "a", "b"]]).compute()
     covey.save(model, tmp_path / "model")
     np.testing.assert_array_equal(covey.load(tmp_path / "model").labels_, labels)
-    line = covey.LinearRegression().fit(spread_frame[["a", "b"]], spread_frame["c"])
+    line = covey.LinearRegression().fit(dask_frame[["a", "b"]], dask_frame["c"])
     np.testing.assert_allclose(
         line.coef_, covey.LinearRegression().fit(kept[["a", "b"]], kept["c"]).coef_
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from covey.engine.blocks.local import Blocks
 from covey.runtime import spill
 
 
@@ -48,13 +49,20 @@ def computed(given: Any) -> np.ndarray:
 
 def lazily(function: Callable[[np.ndarray], np.ndarray], given: Any) -> Any:
     """A Dask array of `function`'s answers for these rows."""
-    from covey.engine.blocks import dask as spread
+    from covey.engine.blocks.dask import mapped_rows
 
     array = _array(given)
     if array.ndim != 2:
         array = as_array(array)
         array = array.reshape(len(array), math.prod(array.shape[1:]))
-    return spread.lazily(function, array)
+    return mapped_rows(function, array)
+
+
+def on_workers(client: Any, arrays: list[Any], make: Callable[..., Any]) -> Blocks:
+    """A matrix and what goes beside it, as blocks that `make` checks on the client's workers."""
+    from covey.engine.blocks.dask import DaskBlocks
+
+    return DaskBlocks(client, arrays, make)
 
 
 def _array(given: Any) -> Any:

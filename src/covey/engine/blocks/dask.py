@@ -16,15 +16,23 @@ import dask.array as da
 import distributed
 import numpy as np
 
-from covey.engine.blocks.local import UNWEIGHTED, Block, Blocks, Sums, block_rows, widest
+from covey.engine.blocks.local import (
+    UNWEIGHTED,
+    Block,
+    Blocks,
+    Searchable,
+    Sums,
+    block_rows,
+    widest,
+)
 from covey.engine.linalg.extent import Extent
-from covey.engine.linalg.folding import range_rows
 from covey.engine.rows import Rows
 from covey.engine.search import heap
 from covey.engine.search.heap import NOBODY, Neighbours
 from covey.engine.search.nearest import Index
 from covey.runtime import spill
 from covey.runtime.errors import ResourceError
+from covey.runtime.spans import range_rows, spans
 from covey.runtime.threads import at_most
 
 T = TypeVar("T")
@@ -48,7 +56,7 @@ class Share:
         return sum(b.rows.values.nbytes + b.weights.nbytes + b.targets.nbytes for b in self.blocks)
 
 
-class SpreadBlocks(Blocks):
+class DaskBlocks(Blocks):
     """`arrays` are the matrix and what goes beside it, or None, with the same number of rows."""
 
     def __init__(self, client: Any, arrays: list[Any], make: Make) -> None:
@@ -138,13 +146,13 @@ class SpreadBlocks(Blocks):
         rows = Rows.of(values, factors[:, 0] if self.unit else None)
         return Blocks(Block(0, rows.take(order.argsort()), weights), partial(Extent, *self.extent))
 
-    def index(self, metric: int) -> "SpreadIndex":
-        return SpreadIndex(self, metric)
+    def index(self, metric: int) -> "DaskIndex":
+        return DaskIndex(self, metric)
 
-    def search(self, index: Any, k: int) -> Neighbours:
-        if not isinstance(index, SpreadIndex):
-            return super().search(index, k)
-        found = (index.search(rows, k) for rows in self.stream(lambda block: block.rows))
+    def search(self, index: Searchable, k: int, limit: float = np.inf) -> Neighbours:
+        if not isinstance(index, DaskIndex):
+            return super().search(index, k, limit)
+        found = (index.search(rows, k, limit) for rows in self.stream(lambda block: block.rows))
         return Neighbours(*spill.joined(found, self.count))
 
     def _submit(self, worker: str, task: Callable[..., Any], *arguments: Any) -> Any:
@@ -173,15 +181,15 @@ class SpreadBlocks(Blocks):
         return [found[place] for place in range(len(found))]
 
 
-class SpreadIndex:
+class DaskIndex:
     """Each block searches its own rows, and the best of all are kept."""
 
-    def __init__(self, points: SpreadBlocks, metric: int) -> None:
+    def __init__(self, points: DaskBlocks, metric: int) -> None:
         self._points, self._metric = points, metric
 
     def search(self, queries: Rows, k: int, limit: float = np.inf) -> Neighbours:
-        count, size = len(queries.values), max(16, int(_QUERY_BYTES / (queries.cost * 16 + 16 * k)))
-        batches = (queries.take(slice(start, start + size)) for start in range(0, count, size))
+        count, row_bytes = len(queries.values), 16 * (queries.cost + k)
+        batches = map(queries.take, spans(count, row_bytes, _QUERY_BYTES, least=16))
         asks = (partial(_search_share, self._metric, batch, k, limit) for batch in batches)
         return Neighbours(
             *spill.joined((heap.merge(self._points._on_shares(a)) for a in asks), count)
@@ -220,7 +228,7 @@ def _factors(rows: Rows) -> np.ndarray:
     return rows.factors[:, None] if rows.unit else np.empty((len(rows.values), 0))
 
 
-def lazily(function: Callable[[np.ndarray], np.ndarray], matrix: Any) -> Any:
+def mapped_rows(function: Callable[[np.ndarray], np.ndarray], matrix: Any) -> Any:
     """`function`, which treats each row on its own, as a Dask array that is yet to be computed."""
     matrix = matrix.rechunk({1: -1})
     like = function(np.zeros((1, matrix.shape[1]), matrix.dtype))[:0]
@@ -293,3 +301,6 @@ def _lay_out(
         parts = 1 if 3 * load * row_bytes <= room else int(8 * load * row_bytes / room) + 1
         layout += [(worker, own[part::parts]) for part in range(min(parts, len(own)))]
     return layout
+
+
+SpreadBlocks = DaskBlocks

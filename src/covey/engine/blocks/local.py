@@ -1,27 +1,34 @@
 """Data as the algorithms see it: blocks of rows to map over, and rows to take by number.
 
-`Blocks` maps over rows in this process, in memory or mapped from a file. `spread.SpreadBlocks`
-maps over rows on Dask's workers. A function that is mapped may thus be sent to another process: it
-should hold nothing large, and treat `Block.kept` as a cache that can be lost at any time.
+`Blocks` and `Block` are also the processor's back end: their methods call its kernels for search,
+assignment, moments and projection, so that no algorithm has to. Another back end subclasses
+`Blocks` to change who maps over the blocks, and `Block` to change how one is computed on.
+
+A function that is mapped may be sent to another process. It should hold nothing large, and treat
+`Block.kept` as a cache that can be lost at any time. Reading `rows` may copy them from a GPU.
 """
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from covey.engine.linalg import sums
 from covey.engine.linalg.extent import Extent, extent
-from covey.engine.linalg.folding import Node, combined, fold_ranges, range_rows
+from covey.engine.linalg.folding import Node, combined, fold_ranges
 from covey.engine.linalg.moments import Moments, moments, moments_cost
 from covey.engine.linalg.products import project
-from covey.engine.rows import Rows, paired_distances
+from covey.engine.rows import SQUARED, Rows, as_rows, paired_distances
+from covey.engine.search.coverage import Coverage
 from covey.engine.search.heap import Neighbours
+from covey.engine.search.membership import Membership
 from covey.engine.search.nearest import Index
-from covey.engine.search.precision import Frame, choose_frame
-from covey.runtime import memory, spill
+from covey.engine.search.pairs import all_distances
+from covey.engine.search.precision import Precision, choose_precision
+from covey.runtime import spill
+from covey.runtime.spans import range_rows, span_rows
 
 T = TypeVar("T")
 
@@ -31,6 +38,22 @@ BLOCK_VALUES = 2**27
 _ROW_BYTES = 64
 UNWEIGHTED = np.empty(0)
 NO_TARGETS = np.empty((0, 0))
+
+
+class Searchable(Protocol):
+    """Points to search among. Each back end has its own, and `Blocks.index` makes it."""
+
+    def search(self, queries: Rows, k: int, limit: float = math.inf) -> Neighbours: ...
+
+
+class Members(Protocol):
+    """The cluster of each row of one block. `Membership`, the processor's, explains the methods."""
+
+    @property
+    def labels(self) -> np.ndarray: ...
+    def clear(self) -> None: ...
+    def follow(self, centres: Rows, moves: dict[int, int], into: sums.GroupSums | None) -> None: ...
+    def distances(self, centres: Rows) -> np.ndarray: ...
 
 
 class Block:
@@ -48,7 +71,20 @@ class Block:
         self.kept: dict[str, Any] = {}
 
     def __len__(self) -> int:
-        return len(self.rows.values)
+        return self.span.stop - self.span.start
+
+    @property
+    def width(self) -> int:
+        return self.rows.values.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.rows.values.dtype
+
+    @property
+    def factors(self) -> np.ndarray:
+        """What scales each row to unit length. It is empty unless rows are scaled."""
+        return self.rows.factors
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Block, (self.span.start, self.rows, self.weights, self.targets)
@@ -64,14 +100,14 @@ class Block:
 
     def range_totals(self, values: np.ndarray) -> list[float]:
         """Weighted sums over the fixed ranges of rows, which no cut between blocks changes."""
-        starts = range(0, len(values), range_rows(self.rows.values.shape[1]))
+        starts = range(0, len(values), range_rows(self.width))
         return np.add.reduceat(self.weigh(values), starts).tolist()
 
     def fold(
         self, of_range: Callable[["Block"], T], merge: Callable[[T, T], T], cost: float, size: int
     ) -> list[Node[T]]:
         """This block's part of `Blocks.fold`."""
-        rows = range_rows(self.rows.values.shape[1])
+        rows = range_rows(self.width)
         first, count = self.span.start // rows, -(-len(self) // rows)
         if count == 1:
             return [Node(first, 1, of_range(self))]
@@ -82,9 +118,35 @@ class Block:
 
         return fold_ranges(result, range(first, first + count), merge, rows * cost, size)
 
+    def nearest(self, points: Rows, k: int = 1) -> Neighbours:
+        return self.search(Index(points), k)
+
+    def search(self, index: Searchable, k: int, limit: float = math.inf) -> Neighbours:
+        return index.search(self.rows, k, limit)
+
+    def members(self, part: float) -> Members:
+        """New state for k-means' assignment. This block has that `part` of all the rows."""
+        return Membership(self.rows, self.weights, self.precision, part)
+
+    def coverage(self, weights: np.ndarray, most_trials: int) -> Coverage:
+        """New state for k-means++."""
+        return Coverage(self.rows, weights, self.precision, most_trials)
+
+    def moments(self, cross: bool = False, single: bool = False) -> Moments:
+        """Of a block that is one range of rows, as `fold` gives."""
+        return moments(self.rows, cross, single)
+
+    def target_moments(self) -> Moments:
+        """As `moments`, of the targets."""
+        return moments(as_rows(self.targets))
+
     @cached_property
-    def frame(self) -> Frame:
-        return choose_frame(self.rows, fine=True)
+    def precision(self) -> Precision:
+        return choose_precision(self.rows, fine=True)
+
+    @property
+    def frame(self) -> Precision:
+        return self.precision
 
 
 class Tally(Protocol):
@@ -110,6 +172,11 @@ class Blocks:
 
     _extent: Extent | None
 
+    @staticmethod
+    def of(rows: Rows) -> "Blocks":
+        """Rows that need no checking, such as centres, on the processor."""
+        return Blocks(Block(0, rows), partial(extent, rows.values))
+
     @property
     def extent(self) -> Extent:
         return self.checked()
@@ -128,8 +195,8 @@ class Blocks:
             self.checked()
 
     def _describe(self, some: Block, count: int) -> None:
-        self.count, self.width = count, int(some.rows.values.shape[1])
-        self.dtype, self.unit = some.rows.values.dtype, some.rows.unit
+        self.count, self.width = count, some.width
+        self.dtype, self.unit = some.dtype, some.factors.size > 0
         self.weighted, self.target_count = some.weights.size > 0, int(some.targets.shape[1])
 
     @property
@@ -168,7 +235,7 @@ class Blocks:
         """Some rows, in this process."""
         return Blocks(Block(0, self.rows.take(numbers), weights), self.checked)
 
-    def index(self, metric: int) -> Any:
+    def index(self, metric: int) -> Searchable:
         """What searches among these rows."""
         return Index(self.rows, metric)
 
@@ -188,10 +255,23 @@ class Blocks:
         return math.fsum(total for part in parts for total in part)
 
     def nearest(self, points: Rows, k: int = 1) -> Neighbours:
-        return self.search(Index(points), k)
+        return self.search(self.index_of(points), k)
 
-    def search(self, index: Index, k: int) -> Neighbours:
-        return Neighbours(*self.gather(lambda block: index.search(block.rows, k)))
+    def index_of(self, points: Rows) -> Searchable:
+        """What these rows search among other points with, by squared distance."""
+        return Index(points)
+
+    def search(self, index: Searchable, k: int, limit: float = math.inf) -> Neighbours:
+        """Each row's k nearest that are at most `limit` away. `NOBODY` fills any places left."""
+        return Neighbours(*self.gather(lambda block: block.search(index, k, limit)))
+
+    def all_distances(self, points: Rows, metric: int = SQUARED) -> np.ndarray:
+        """The sum for `metric` from each row to each point."""
+        return all_distances(self.rows, points, metric)
+
+    def group_sums(self, groups: int) -> sums.GroupSums:
+        """Empty sums that can hold any of these rows exactly."""
+        return sums.GroupSums(groups, self.width, self.splitters)
 
     def distances(self, points: Rows, labels: np.ndarray) -> np.ndarray:
         """The squared distance from each row to the point that its label names."""
@@ -201,9 +281,7 @@ class Blocks:
         cost = moments_cost(self.width, cross)
         size = 8 * self.width ** (1 + cross)
         with np.errstate(all="ignore"):
-            found = self.fold(
-                lambda part: moments(part.rows, cross, single), Moments.merge, cost, size
-            )
+            found = self.fold(lambda part: part.moments(cross, single), Moments.merge, cost, size)
         self.check_if_large(
             found.origin, found.shift, np.diag(found.squares) if cross else found.squares
         )
@@ -229,7 +307,7 @@ class Blocks:
 
     @cached_property
     def splitters(self) -> np.ndarray:
-        factors = widest(self.map(lambda b: extent(b.rows.factors))) if self.unit else None
+        factors = widest(self.map(lambda b: extent(b.factors))) if self.unit else None
         weights = widest(self.map(lambda b: extent(b.weights))) if self.weighted else None
         return sums.limb_splitters(self.count, self.dtype, self.extent, factors, weights)
 
@@ -243,7 +321,7 @@ class Blocks:
 
 def block_rows(width: int) -> int:
     """The most rows in a block: a whole number of ranges."""
-    most, unit = min(BLOCK_VALUES // width, memory.piece_bytes() // _ROW_BYTES), range_rows(width)
+    most, unit = min(BLOCK_VALUES // width, span_rows(_ROW_BYTES)), range_rows(width)
     return max(1, most // unit) * unit
 
 
