@@ -43,6 +43,12 @@ class Labeler(Estimator):
         answers_: The answers, by row.
     """
 
+    _saved = (
+        *("image_shape_", "seed_", "pca_", "points_", "kmeans_"),
+        *("search_", "distances_", "neighbors_"),
+        *("answers_", "classes_", "codes_", "labels_", "confidence_"),
+    )
+
     def __init__(
         self,
         method: str = "graph",
