@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -11,22 +12,27 @@ from typing import Annotated
 import typer
 
 import covey
-from covey.commands.classify.options import classify
-from covey.commands.cluster.options import cluster
-from covey.commands.compress.options import compress
-from covey.commands.demo.options import demo
-from covey.commands.describe.options import describe
 from covey.commands.flags import as_flag
-from covey.commands.label.options import label
-from covey.commands.neighbors.options import neighbors
 from covey.commands.options import with_groups
-from covey.commands.predict.options import predict
-from covey.commands.reduce.options import reduce
-from covey.commands.regress.options import regress
+from covey.commands.streams import guard_streams
 from covey.commands.terminal import say
 from covey.runtime.arguments import spelt_with
 from covey.runtime.errors import InputError
 from covey.runtime.interrupts import tidy_up
+
+# Each is the function NAME in commands/NAME/options.py. The help lists them in this order.
+COMMANDS = (
+    "cluster",
+    "describe",
+    "neighbors",
+    "classify",
+    "reduce",
+    "label",
+    "compress",
+    "regress",
+    "predict",
+    "demo",
+)
 
 app = typer.Typer(
     help="Find the structure in data. Try: covey demo",
@@ -36,19 +42,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    cluster,
-    describe,
-    neighbors,
-    classify,
-    reduce,
-    label,
-    compress,
-    regress,
-    predict,
-    demo,
-):
-    app.command()(with_groups(command))
+for name in COMMANDS:
+    options = importlib.import_module(f"covey.commands.{name}.options")
+    app.command()(with_groups(getattr(options, name)))
 
 
 def _show_version(asked: bool) -> None:
@@ -78,23 +74,32 @@ def main() -> None:
     atexit.register(gc.freeze)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, _stop)
-    if threads := os.environ.get("COVEY_THREADS", "").lstrip("0"):
-        for library in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS") * threads.isdecimal():
+    if (threads := os.environ.get("COVEY_THREADS", "").lstrip("0")).isdecimal():
+        for library in "POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS":
             os.environ.setdefault(library, threads)
     warnings.filterwarnings("ignore", "Image size")  # Covey has a limit of its own.
     # After Ctrl-C, Python's helper process tidies up for any workers, and need not say so.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", sys.stderr)
+    guard_streams()
     with spelt_with(as_flag):
-        _run()
+        try:
+            try:
+                app(prog_name="covey")
+            finally:
+                sys.stdout.flush()
+        except (InputError, MemoryError, OSError) as error:
+            say(f"Error: {_explained(error)}", sys.stderr)
+            sys.exit(2)
 
 
-def _run() -> None:
+def _explained(error: Exception) -> str:
     try:
-        app(prog_name="covey")
-    except InputError as error:
-        say(f"Error: {error}", sys.stderr)
-        sys.exit(2)
-    except MemoryError:
-        say("Error: this needs more memory than is free. Use fewer rows or columns.", sys.stderr)
-        sys.exit(2)
+        os.getcwd()
+    except FileNotFoundError:
+        return "the working folder has been deleted. Change to another, and try again."
+    if isinstance(error, MemoryError):
+        return "this needs more memory than is free. Use fewer rows or columns."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename} cannot be used: {error.strerror}."
+    return str(error)
