@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from covey.palette import png
+from covey.runtime.disk import writing
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,6 +22,7 @@ class IndexedImage:
         error: The mean squared error of a channel, over a black and a white background.
         level: How hard `save` compresses, from 1 to 12.
         colour_chunks: The PNG chunks of the input's colour profile or gamma.
+        dpi: The input's resolution, across and down, if it states one.
     """
 
     palette: np.ndarray
@@ -28,6 +30,7 @@ class IndexedImage:
     error: float
     level: int = 7
     colour_chunks: bytes = b""
+    dpi: tuple[float, float] | None = None
 
     @property
     def psnr(self) -> float:
@@ -44,11 +47,13 @@ class IndexedImage:
         return (self.palette[:, 0] if self.palette.shape[1] == 1 else self.palette)[self.indices]
 
     def to_png(self) -> bytes:
-        return png.encode(as_rgba(self.palette), self.indices, self.level, self.colour_chunks)
+        metadata = self.colour_chunks + (png.resolution_chunk(self.dpi) if self.dpi else b"")
+        return png.encode(as_rgba(self.palette), self.indices, self.level, metadata)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an indexed PNG, at the smallest bit depth."""
-        Path(path).write_bytes(self.to_png())
+        with writing(path):
+            Path(path).write_bytes(self.to_png())
 
     def _repr_png_(self) -> bytes:
         return self.to_png()

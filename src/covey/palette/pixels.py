@@ -1,4 +1,4 @@
-"""The door for pictures: any array or Pillow image, as upright 8-bit pixels that look the same."""
+"""Validates any array or Pillow image, and gives it as upright 8-bit pixels that look the same."""
 
 import io
 import struct
@@ -7,21 +7,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
+from PIL.ExifTags import Base as Tag
 
 from covey.base.conversion import as_numbers
 from covey.palette.png import chunk
+from covey.palette.tones import as_tones
 from covey.runtime import limits
 from covey.runtime.errors import InputError
 
 ORIENTATION = 0x0112
+_QUARTER_TURNS = 5, 6, 7, 8
+_MOST_DPI = 50_000_000  # About the most that a PNG can state.
 _STRIP = 256
+# The mean squared error of rounding evenly distributed values, for when it cannot be measured.
+_EVEN_ROUNDING = 1 / 12
 
 
 class Pixels(NamedTuple):
-    """`values` is (height, width, channels). `colour_chunks` tell a PNG reader what they mean."""
+    """`values` is (height, width, channels). `colour_chunks` tell a PNG reader what they mean.
+
+    `rounding` is the mean squared error that bringing the input to 8 bits has cost.
+    """
 
     values: np.ndarray
     colour_chunks: bytes = b""
+    dpi: tuple[float, float] | None = None
+    rounding: float = 0.0
 
 
 def as_pixels(image: Any) -> Pixels:
@@ -45,7 +56,11 @@ def as_pixels(image: Any) -> Pixels:
             f"An image of {values.dtype} must run from 0 to {top}, and this one runs from"
             f" {values.min()} to {values.max()}. Give it as uint8."
         )
-    return Pixels((values * np.float32(255 / top)).round().astype(np.uint8))
+    exact = values * np.float32(255 / top)
+    rounded = exact.round().astype(np.uint8)
+    error = float(np.square(exact - rounded).mean())
+    # Bytes that were divided by 255 come back to within float32's precision.
+    return Pixels(rounded, rounding=error if error > 1e-9 else 0.0)
 
 
 def _refuse_vast(height: int, width: int) -> None:
@@ -58,32 +73,43 @@ def _from_pillow(image: Image.Image) -> Pixels:
     _refuse_vast(image.height, image.width)
     # A camera's MPO is one photo, with a preview or a gain map after it.
     if getattr(image, "is_animated", False) and image.format != "MPO":
-        raise InputError(
-            "It is an animation, or has several pages, and would be flattened. Give one frame."
-        )
-    info = dict(image.info)
-    layout = str(image.tile[0][3]) if image.format == "PNG" and getattr(image, "tile", None) else ""  # type: ignore[attr-defined]
-    if image.getexif().get(ORIENTATION, 1) != 1:
+        kind = "has several pages" if image.format == "TIFF" else "is an animation"
+        raise InputError(f"It {kind}, and a PNG would hold only the first. Save each on its own.")
+    info, tiles = dict(image.info), getattr(image, "tile", None)
+    layout = str(tiles[0][3]) if tiles and image.format == "PNG" else ""
+    orientation = image.getexif().get(ORIENTATION, 1)
+    narrowed = _is_narrowed(image, layout)
+    image, rounding = as_tones(image)
+    if orientation != 1:
         image = ImageOps.exif_transpose(image)
-    image = _eight_bits(image, layout)
-    profile = info.get("icc_profile")
+    image, profile = _plain_mode(image, layout), info.get("icc_profile")
+    if narrowed or image.mode == "CMYK":
+        rounding = _EVEN_ROUNDING
     if profile and profile[16:20] != b"RGB ":
-        return Pixels(_to_array(_in_srgb(image, profile)))
-    image = image.convert("RGB") if image.mode == "CMYK" else image
-    return Pixels(_to_array(image), _colour_chunks(info))
+        image, colour_chunks = _in_srgb(image, profile), b""
+    else:
+        image = image.convert("RGB") if image.mode == "CMYK" else image
+        colour_chunks = _colour_chunks(info)
+    return Pixels(_to_array(image), colour_chunks, _dpi(info, orientation), rounding)
 
 
-def _eight_bits(image: Image.Image, layout: str) -> Image.Image:
+def _is_narrowed(image: Image.Image, layout: str) -> bool:
+    """Whether Pillow drops low bits as it decodes, as it does for all but plain grey."""
+    bits = getattr(image, "tag_v2", {}).get(Tag.BitsPerSample, image.info.get("bit_depth", 8))
+    return image.mode[0] not in "IF" and (";16" in layout or bool(np.max(bits) > 8))
+
+
+def _dpi(info: dict[Any, Any], orientation: Any) -> tuple[float, float] | None:
+    """Of the upright picture. Pillow gives 1 for a TIFF that states none."""
+    across, down = map(float, info.get("dpi", (0, 0)))
+    if not (1 < across < _MOST_DPI and 1 < down < _MOST_DPI):
+        return None
+    return (down, across) if orientation in _QUARTER_TURNS else (across, down)
+
+
+def _plain_mode(image: Image.Image, layout: str) -> Image.Image:
     """As L, LA, RGB, RGBA or CMYK. Pillow leaves a PNG's see-through colour in its own depth."""
     key = image.info.get("transparency")
-    if image.mode.startswith("I") or image.mode == "F":
-        values = np.asarray(image)
-        grey = as_pixels(
-            values if image.mode == "F" else values.clip(0, 65535).astype(np.uint16)
-        ).values
-        return Image.fromarray(
-            grey[..., 0] if key is None else np.dstack([grey, np.uint8(255) * (values != key)])
-        )
     if key is not None and layout in ("L;2", "L;4", "RGB;16B"):
         image = image.copy()
         full = (
@@ -95,7 +121,8 @@ def _eight_bits(image: Image.Image, layout: str) -> Image.Image:
     mode = (
         "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     )
-    mode += "A" * image.has_transparency_data
+    if image.has_transparency_data:
+        mode += "A"
     return image if image.mode == mode else image.convert(mode)
 
 

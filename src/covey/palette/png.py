@@ -10,7 +10,7 @@ import numpy as np
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 # The chunks that say how colours look. They come before the palette.
 COLOUR_CHUNKS = b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP"
-_PICTURE_CHUNKS = b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", *COLOUR_CHUNKS
+_PICTURE_CHUNKS = b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", b"pHYs", *COLOUR_CHUNKS
 _LONGEST_CHUNK = 2**30
 _USUAL_LEVEL, _FLAT, _SMALL = 7, 0.2, 2**20
 
@@ -33,15 +33,20 @@ def chunks(file: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 
 def stripped(file: bytes, orientation: int) -> bytes:
-    """The same pixels and colours. Of the metadata, only which way is up remains."""
+    """The same pixels and colours. Of the metadata, only orientation and resolution remain."""
     head, *rest = (whole for kind, whole in chunks(file) if kind in _PICTURE_CHUNKS)
     exif = chunk(
         b"eXIf", struct.pack(">2sHIHHHIHHI", b"MM", 42, 8, 1, 0x0112, 3, 1, orientation, 0, 0)
     )
-    return b"".join([SIGNATURE, head, exif * (orientation != 1), *rest])
+    return b"".join([SIGNATURE, head, exif if orientation != 1 else b"", *rest])
 
 
-def encode(palette: np.ndarray, indices: np.ndarray, level: int, colour_chunks: bytes) -> bytes:
+def resolution_chunk(dpi: tuple[float, float]) -> bytes:
+    """PNG counts pixels per metre, across and down."""
+    return chunk(b"pHYs", struct.pack(">IIB", *(round(each / 0.0254) for each in dpi), 1))
+
+
+def encode(palette: np.ndarray, indices: np.ndarray, level: int, metadata: bytes) -> bytes:
     """At the smallest bit depth. `palette` is RGBA, with its opaque entries last."""
     height, width = indices.shape
     depth = next(bits for bits in (1, 2, 4, 8) if len(palette) <= 1 << bits)
@@ -51,9 +56,9 @@ def encode(palette: np.ndarray, indices: np.ndarray, level: int, colour_chunks: 
         [
             SIGNATURE,
             chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, 3, 0, 0, 0)),
-            colour_chunks,
+            metadata,
             chunk(b"PLTE", palette[:, :3].tobytes()),
-            chunk(b"tRNS", alphas) * bool(alphas),
+            chunk(b"tRNS", alphas) if alphas else b"",
             *(
                 chunk(b"IDAT", data[at : at + _LONGEST_CHUNK])
                 for at in range(0, len(data), _LONGEST_CHUNK)

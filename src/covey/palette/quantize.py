@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.base.settings import as_seed, finite_number, one_of, whole_number
-from covey.cluster.kmeans import KMeans
+from covey.cluster.kmeans import KMeans, fit_quietly
 from covey.palette import activity
 from covey.palette.colours import EVEN, PERCEIVED, to_colours, to_points
 from covey.palette.filling import fill_up
@@ -78,7 +78,7 @@ def quantize(
         refine=n_colors <= settings.refined,
         random_state=as_seed(random_state),
     )
-    values, colour_chunks = as_pixels(image)
+    values, colour_chunks, dpi, rounding = as_pixels(image)
     pixels = np.ascontiguousarray(values if values.shape[2] > 2 else as_rgba(values)).view()
     pixels.setflags(write=False)
 
@@ -96,9 +96,8 @@ def quantize(
         palette, indices, error = _finished(
             pixels, palette, mapped, len(palette) if allowed else n_colors, refit=not dither
         )
-    return IndexedImage(
-        palette[:, KEPT_CHANNELS[values.shape[2]]], indices, error, settings.level, colour_chunks
-    )
+    palette = palette[:, KEPT_CHANNELS[values.shape[2]]]
+    return IndexedImage(palette, indices, error + rounding, settings.level, colour_chunks, dpi)
 
 
 def _palette(
@@ -118,12 +117,11 @@ def _palette(
     # k-means takes about a sixth off the loss of the splits.
     enough = (1.2 * allowed * float(np.square(scales[:3]).mean()) - within) * cells.weights.sum()
     start = split_start(points, weights, count - len(clear), max(0, enough))
-    restarts = int(kmeans.n_init) - 1
-    starts: list[dict[str, Any]] = [{"init": start, "n_init": 1}] + [
-        {"init": "k-means++", "n_init": restarts}
-    ] * bool(restarts)
+    starts: list[dict[str, Any]] = [{"init": start, "n_init": 1}]
+    if restarts := int(kmeans.n_init) - 1:
+        starts.append({"init": "k-means++", "n_init": restarts})
     fits = [
-        copy.copy(kmeans).set_params(n_clusters=len(start), **begin).fit_quietly(points, weights)
+        fit_quietly(copy.copy(kmeans).set_params(n_clusters=len(start), **begin), points, weights)
         for begin in starts
     ]
     best = min(fits, key=lambda fit: fit.inertia_)

@@ -48,38 +48,37 @@ def compress(
 
     Example: covey compress screenshots/ -o small
     """
+    from covey.commands.compress.plan import is_single_target
+    from covey.store.earlier import REPORT_FILE
     from covey.store.results import check_destination, write_results
 
     piped = str(output or files[0]) == "-"
-    folder = (
-        Path()
-        if piped or not output
-        else output.parent
-        if output.suffix.lower() == ".png"
-        else output
-    )
+    folder = output.parent if output and is_single_target(files, output) else output or Path()
     if report:
-        check_destination(folder, ["report.html"], files, force)
+        check_destination(folder, [REPORT_FILE], files, force)
     with shown_progress() as progress:
-        settings = {"quality": quality, "dither": dither, "effort": effort, "random_state": seed}
         result = covey.run_compress(
-            files, output, colors=colors, force=force, progress=progress, **settings
+            files,
+            output,
+            colors=colors,
+            quality=quality,
+            dither=dither,
+            effort=effort,
+            random_state=seed,
+            force=force,
+            progress=progress,
         )
+    lines = [str(outcome) for outcome in result.outcomes if outcome.status != "failed"]
+    lines += result.notes()
+    if len(result.outcomes) > 1:
+        lines.append(result.headline())
     if report:
-        write_results(folder, {"report.html": result.report().save}, files, force)
-    told = sys.stderr if piped else sys.stdout
-    for outcome in result.outcomes:
-        if outcome.status == "failed":
-            say(f"Error: {outcome}", sys.stderr)
-        elif not json:
-            say(str(outcome), told)
-    if json:
-        print(json_module.dumps(result.to_dict()), file=told)
-    elif len(result.outcomes) > 1:
-        say(result.headline(), told)
-    if report and not json:
-        say(f"The report is {folder / 'report.html'}", told)
-    if any(outcome.status == "failed" for outcome in result.outcomes) or (
-        piped and not result.written
-    ):
+        write_results(folder, {REPORT_FILE: result.report().save}, files, force)
+        lines.append(f"The report is {folder / REPORT_FILE}")
+    failed = [outcome for outcome in result.outcomes if outcome.status == "failed"]
+    for outcome in failed:
+        say(f"Error: {outcome}", sys.stderr)
+    for line in [json_module.dumps(result.to_dict())] if json else lines:
+        say(line, sys.stderr if piped else sys.stdout)
+    if failed or (piped and not result.written):
         raise Exit(2)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from covey.commands.compress.run import STANDARD, Compression, Outcome
+from covey.commands.compress.result import STANDARD, Compression, Outcome
 from covey.palette.indexed import as_rgba
 from covey.palette.pixels import as_pixels
 from covey.reading.pictures import open_picture
@@ -21,13 +21,14 @@ DETAIL = 224
 
 def compress_report(result: Compression) -> Report:
     shown = [o for o in result.written if STANDARD not in (o.source, o.target)][:MOST_SHOWN]
-    cut = [f"The first {len(shown)} are shown."] * (len(shown) < len(result.written))
+    cut = [f"The first {len(shown)} are shown."] if len(shown) < len(result.written) else []
+    left = [str(outcome) for outcome in result.outcomes if not outcome.is_written]
     return Report(
         "Compressed pictures",
         result.headline(),
         [
             Section("Before and after", [*cut, *map(_card, shown)]),
-            Section("Not written", [str(o) for o in result.outcomes if o not in result.written]),
+            Section("Not written", [*left, *result.notes()]),
         ],
     )
 
@@ -50,7 +51,7 @@ def _card(outcome: Outcome) -> Card:
     return Card(
         outcome.source.name,
         colour(0),
-        [str(outcome).rpartition(": ")[2].replace(str(outcome.source), "It")],
+        [outcome.figures() if outcome.colors else "A palette is larger, so it keeps its pixels."],
         Gallery({"": pictures}, "full"),
     )
 
