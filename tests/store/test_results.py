@@ -191,6 +191,6 @@ def test_a_full_disk_is_a_resource_error(tmp_path):
 
     with pytest.raises(covey.ResourceError, match="a could not be written: No space"):
         write_file(tmp_path / "a", fill)
-    with pytest.raises(covey.ResourceError, match="a could not be written: No space"):
+    with pytest.raises(covey.ResourceError, match=r"results could not be written.*No space"):
         write_results(tmp_path, {"a": fill})
     assert not listing(tmp_path)

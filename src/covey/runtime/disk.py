@@ -11,12 +11,14 @@ _BAD_PLACE = FileExistsError, FileNotFoundError, IsADirectoryError, NotADirector
 
 
 @contextlib.contextmanager
-def writing(place: str | os.PathLike[str]) -> Iterator[None]:
+def writing(place: str | os.PathLike[str], what: str = "") -> Iterator[None]:
     """A bad name or a missing right is an `InputError`. A full disk is a `ResourceError`."""
     try:
         yield
     except OSError as error:
         bad = isinstance(error, (*_BAD_PLACE, PermissionError)) or error.errno == errno.ENAMETOOLONG
-        raise (InputError if bad else ResourceError)(
-            f"{place} could not be written: {error.strerror or error}."
-        ) from error
+        failure = (
+            f"{what} could not be written to {place}" if what else f"{place} could not be written"
+        )
+        reason = (error.strerror or str(error)).rstrip(".")
+        raise (InputError if bad else ResourceError)(f"{failure}: {reason}.") from error

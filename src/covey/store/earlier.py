@@ -38,7 +38,7 @@ def superseded(folder: Path, names: Collection[str]) -> list[str]:
     """The tables under other names that would be stale beside a new result of these `names`."""
     tables = [name for name in names if in_other_format(name) != name]
     listed = _listed_tables(folder)
-    found = set()
+    found: set[str] = set()
     # The same result in the other format needs no list, which `predict` has no report to hold.
     if all(os.path.isfile(folder / in_other_format(name)) for name in names) and not any(
         name in listed or os.path.lexists(folder / name) for name in tables

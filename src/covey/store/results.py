@@ -60,7 +60,7 @@ def check_destination(
     folder: Path, names: Iterable[str], inputs: Iterable[Path], force: bool
 ) -> None:
     """Refuse now what `write_results` would refuse after the work."""
-    with writing(folder):
+    with writing(folder, "The results"):
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             folder.lstat()  # A name that is too long fails here.
         places = (folder, *folder.absolute().parents)
@@ -81,7 +81,7 @@ def write_results(
     """
     inputs = list(inputs)
     check_destination(folder, writers, inputs, force)
-    with writing(folder):
+    with writing(folder, "The results"):
         private = fresh_name(folder if folder.exists() else folder.absolute().parent, _DRAFT)
         draft = private / "new"
         with contextlib.ExitStack() as stack:
@@ -90,8 +90,7 @@ def write_results(
             make_private_folder(private)
             draft.mkdir()
             for name, write in writers.items():
-                with writing(folder / name):
-                    write(draft / name)
+                write(draft / name)
             list_tables_in_report(draft)
             if not _renamed_to_new_folder(draft, folder):
                 _move_in(draft, folder, list(writers), identities(inputs), force)
