@@ -16,7 +16,6 @@ from covey.cluster.starts import draw_rows
 from covey.cluster.stops import Stop
 from covey.engine.blocks.local import Blocks
 from covey.engine.rows import as_rows
-from covey.engine.search.nearest import nearest
 from covey.runtime.progress import Progress
 
 # Set with bench/kmeans.py, on the ten clustering sets and MNIST.
@@ -79,7 +78,7 @@ def _breathe_in(
     for cluster in worst:
         members = (labels == cluster).nonzero()[0]
         rows.append(members[draw_rows(shares[members], rng.random(1))[0]])
-    towards = data.rows.take(np.array(rows)).to_float64() - centres[worst]
+    towards = data.take(np.array(rows)).rows.to_float64() - centres[worst]
     return np.concatenate([centres, centres[worst] + NUDGE * towards])
 
 
@@ -89,7 +88,7 @@ def _breathe_out(data: Blocks, centres: np.ndarray, k: int) -> np.ndarray:
     found = data.nearest(points, 2)
     rises = data.whole.weigh(found.distances[:, 1] - found.distances[:, 0])
     uses = np.bincount(found.indices[:, 0], rises, len(centres))
-    pairs = nearest(points, points, 2).indices.tolist()
+    pairs = Blocks.of(points).nearest(points, 2).indices.tolist()
     going: list[int] = []
     staying = set()
     for centre in uses.argsort(kind="stable").tolist():

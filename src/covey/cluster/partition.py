@@ -12,9 +12,7 @@ import numpy as np
 
 from covey.engine.blocks.local import Block, Blocks
 from covey.engine.linalg.sums import GroupSums
-from covey.engine.rows import Rows, as_rows, paired_distances
-from covey.engine.search.tracker import Tracker
-from covey.runtime import spill
+from covey.engine.rows import Rows, as_rows
 
 # A row within this share of its centre's squared length is the centre, but for rounding.
 _COINCIDENT = 2.0**-100
@@ -39,7 +37,7 @@ class Partition:
 
     def start(self, centres: np.ndarray) -> None:
         """Begin a descent: give each row to the nearest of these centres."""
-        self._sums = GroupSums(len(centres), self.data.width, self.data.splitters)
+        self._sums = self.data.group_sums(len(centres))
         self._at = None
         self.assign(centres)
 
@@ -73,7 +71,7 @@ class Partition:
         """Each row's nearest centre. That costs nothing for those of the last step."""
         same = self._at is not None and np.array_equal(self._at.centres.values, centres)
         at = self._now if same else self._nearest(centres)
-        return self.data.collect(lambda block: _kept(block, at, at).labels.copy())
+        return self.data.collect(lambda block: _kept(block, at, at).members.labels.copy())
 
     @property
     def _now(self) -> Assignment:
@@ -99,23 +97,18 @@ class Partition:
 
 
 class _Kept:
-    """A block's `labels` under the assignment `serial`."""
+    """A block's `members` under the assignment `serial`."""
 
     def __init__(self, block: Block, count: int) -> None:
-        self.tracker = Tracker(block.rows, block.frame, len(block) / count)
-        self.labels = spill.empty(len(block), np.int32, many=True)
-        self.serial = -1
+        self.members, self.serial = block.members(len(block) / count), -1
 
-    def follow(self, span: slice, to: Assignment) -> tuple[np.ndarray, np.ndarray]:
-        """The labels under `to`, and the rows whose nearest centre has changed."""
+    def follow(self, span: slice, to: Assignment, sums: GroupSums | None = None) -> None:
         self.serial = -1
-        changed, labels = self.tracker.follow(to.centres), self.tracker.labels
-        if to.moves:
-            labels = labels.copy()
-            for row, label in to.moves.items():
-                if span.start <= row < span.stop:
-                    labels[row - span.start] = label
-        return labels, changed
+        moves = {
+            r - span.start: label for r, label in to.moves.items() if span.start <= r < span.stop
+        }
+        self.members.follow(to.centres, moves, sums)
+        self.serial = to.serial
 
 
 def _kept(block: Block, at: Assignment | None, like: Assignment) -> _Kept:
@@ -124,23 +117,18 @@ def _kept(block: Block, at: Assignment | None, like: Assignment) -> _Kept:
     if kept is None:
         kept = block.kept["partition"] = _Kept(block, like.count)
     if at is None:
-        kept.labels.fill(-1)
+        kept.members.clear()
     elif kept.serial != at.serial:
-        kept.labels[:], kept.serial = kept.follow(block.span, at)[0], at.serial
+        kept.follow(block.span, at)
     return kept
 
 
 def _advance(before: Assignment | None, after: Assignment, block: Block, sums: GroupSums) -> None:
-    kept = _kept(block, before, after)
-    labels, changed = kept.follow(block.span, after)
-    known = before is not None and not (before.moves or after.moves)
-    moved = changed if known else None
-    sums.move(block.rows, block.weights, kept.labels, labels, after.centres, moved)
-    kept.serial = after.serial
+    _kept(block, before, after).follow(block.span, after, sums)
 
 
 def _distances(at: Assignment, block: Block) -> np.ndarray:
-    return paired_distances(block.rows, at.centres, _kept(block, at, at).labels)
+    return _kept(block, at, at).members.distances(at.centres)
 
 
 def _farthest(at: Assignment, block: Block) -> list[tuple[float, int, int]]:
@@ -148,11 +136,11 @@ def _farthest(at: Assignment, block: Block) -> list[tuple[float, int, int]]:
 
     At most one row of each cluster is passed over, for being its last, so k are enough.
     """
-    distances, labels = _distances(at, block), _kept(block, at, at).labels
+    distances, labels = _distances(at, block), _kept(block, at, at).members.labels
     rounding = _COINCIDENT * np.square(at.centres.values).sum(axis=1)
     usable = block.weigh(distances > rounding[labels]) > 0
-    if block.rows.unit:
-        usable &= block.rows.factors > 0
+    if block.factors.size:
+        usable &= block.factors > 0
     distances[~usable] = 0
     count = min(len(rounding), len(block))
     far = np.flatnonzero(usable & (distances >= np.partition(distances, -count)[-count]))

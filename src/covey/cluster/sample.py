@@ -15,7 +15,6 @@ from covey.cluster.starts import draw_rows, kmeans_plus_plus
 from covey.engine.blocks.local import Block, Blocks
 from covey.engine.linalg.folding import Node, combined
 from covey.engine.rows import Rows, as_rows
-from covey.engine.search.nearest import nearest
 from covey.runtime import spill
 
 # With these, every fit of bench/kmeans.py still ends below scikit-learn's loss. A cluster gets the
@@ -51,7 +50,7 @@ def _by_weight(data: Blocks, fractions: np.ndarray) -> np.ndarray:
 
 
 def _nearest(rough: Rows, block: Block) -> tuple[np.ndarray, np.ndarray]:
-    found = nearest(block.rows, rough)
+    found = block.nearest(rough)
     labels, losses = found.indices[:, 0], block.weigh(found.distances[:, 0])
     return spill.copy(labels, np.int32, many=True), spill.copy(losses, many=True)
 

@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from covey.engine.blocks.local import Blocks
-from covey.engine.search.coverage import Coverage
 from covey.runtime import spill
 from covey.runtime.progress import Progress, silent
 
@@ -26,7 +25,7 @@ def kmeans_plus_plus(
 ) -> np.ndarray:
     weights = data.whole.weigh(np.ones(data.count))
     trials = 2 + int(math.log(k))
-    coverage = Coverage(data.rows, weights, data.whole.frame, trials)
+    coverage = data.whole.coverage(weights, trials)
     drawn = draw_rows(weights, rng.random(1))
     chosen = [coverage.add_best(drawn)]
     while len(chosen) < k:
@@ -36,7 +35,7 @@ def kmeans_plus_plus(
             chosen += [chosen[0]] * (k - len(chosen))
         else:
             chosen.append(coverage.add_best(drawn))
-    return data.rows.take(np.array(chosen)).to_float64()
+    return data.take(np.array(chosen)).rows.to_float64()
 
 
 def draw_rows(shares: np.ndarray, fractions: np.ndarray) -> np.ndarray:
