@@ -10,7 +10,7 @@ from sklearn import cluster, pipeline, preprocessing
 
 import covey
 from bench.files import SCRATCH, digits_csv, long_csv
-from bench.timing import best_runs, duration, geometric_mean, watched
+from bench.timing import best_runs, duration, median, watched
 
 HERE = Path(__file__).parent
 # Each command's options, and the rows of its usual table.
@@ -71,7 +71,7 @@ def warm():
             f"**{ratios[-1]:.2f}x**",
             *(f"{p:,.0f} MB" for p in peaks),
         )
-    yield "Geometric mean", "", "", geometric_mean(ratios), "", ""
+    yield "**Median**", "", "", median(ratios), "", ""
 
 
 def cold():

@@ -9,6 +9,8 @@ import numpy as np
 import covey
 
 DATA = Path(os.environ["COVEY_DATA"]).resolve()
+# Debian's package dataset-fashion-mnist puts it here.
+FASHION = Path(os.environ.get("COVEY_FASHION", "/usr/share/datasets/fashion-mnist"))
 DIGITS = DATA / "mnist/train-images-idx3-ubyte.gz"
 DIGIT_LABELS = DATA / "mnist/train-labels-idx1-ubyte.gz"
 
@@ -16,6 +18,11 @@ DIGIT_LABELS = DATA / "mnist/train-labels-idx1-ubyte.gz"
 @functools.cache
 def mnist(dtype=np.float32, part="train"):
     return covey.read(DATA / f"mnist/{part}-images-idx3-ubyte.gz").X.astype(dtype)
+
+
+@functools.cache
+def fashion(dtype=np.float32, part="train"):
+    return covey.read(FASHION / f"{part}-images-idx3-ubyte.gz").X.astype(dtype)
 
 
 @functools.cache
@@ -35,6 +42,13 @@ def mixture(rows, width, groups, dtype=np.float32, seed=0):
     centres = noise(groups, width, dtype, seed=99)[rng.integers(groups, size=rows)]
     fading = np.linspace(1, 0.2, width, dtype=dtype)
     return (noise(rows, width, dtype, seed + 1) + centres) * fading
+
+
+def blobs(rows, width, groups, dtype=np.float32, seed=0):
+    """Groups that lie well apart, as scikit-learn's `make_blobs` draws them."""
+    centres = np.random.default_rng(99).uniform(-10, 10, (groups, width)).astype(dtype)
+    chosen = np.random.default_rng(seed).integers(groups, size=rows)
+    return centres[chosen] + noise(rows, width, dtype, seed + 1)
 
 
 def iris():

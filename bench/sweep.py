@@ -1,7 +1,6 @@
 """Every public feature through Python, beside its fastest peer, over sizes, types and widths."""
 
 import os
-import platform
 import re
 import time
 from functools import partial
@@ -11,6 +10,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import scipy.spatial
+import sklearnex.cluster
+import sklearnex.decomposition
+import sklearnex.linear_model
+import sklearnex.neighbors
 from sklearn import (
     cluster,
     decomposition,
@@ -27,18 +30,12 @@ from sklearn import (
 
 import covey
 from bench import datasets
-from bench.timing import duration, geometric_mean, python, race, ratio
+from bench.timing import duration, geometric_mean, median, race, ratio
 
-# These hold Covey, OpenBLAS and faiss to AVX2. intelex has no such setting, and is then left out.
-AVX2 = {
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx2,+fma,+avx,+bmi,+bmi2,+popcnt,+lzcnt,+sse4.2,+f16c",
-    "OPENBLAS_CORETYPE": "Haswell",
-    "FAISS_OPT_LEVEL": "avx2",
-    "FAISS_SIMD_LEVEL": "AVX2",
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-}
 MODULES = cluster, decomposition, discriminant_analysis, linear_model, neighbors, preprocessing
+INTELEX = sklearnex.cluster, sklearnex.decomposition, sklearnex.linear_model, sklearnex.neighbors
+# Draws the fresh shapes. Change it once any constant has been set with their times in view.
+SEED = int(os.environ.get("COVEY_SEED", "1903"))
 
 
 def rows(count, width, kind="float64", groups=14, seed=7):
@@ -57,22 +54,10 @@ def rows(count, width, kind="float64", groups=14, seed=7):
 def makers(name):
     """Covey's estimator of this name, and each peer's."""
     found = {"Covey": getattr(covey, name)}
-    found["scikit-learn"] = next(getattr(m, name) for m in MODULES if hasattr(m, name))
-    if "NUMBA_CPU_NAME" not in os.environ:
-        import sklearnex.cluster
-        import sklearnex.decomposition
-        import sklearnex.linear_model
-        import sklearnex.neighbors
-
-        modules = (
-            sklearnex.cluster,
-            sklearnex.decomposition,
-            sklearnex.linear_model,
-            sklearnex.neighbors,
-        )
+    for peer, modules in ("scikit-learn", MODULES), ("intelex", INTELEX):
         for module in modules:
             if hasattr(module, name):
-                found["intelex"] = getattr(module, name)
+                found[peer] = getattr(module, name)
     return found
 
 
@@ -387,55 +372,62 @@ WORK = {
 }
 
 
-def measured(only=""):
-    """For each case, its feature, its description and the contenders' times."""
+# Their peers are loops or grid searches in Python, so beating them says little about speed.
+WEAK_PEERS = {"`choose_k`", "`information_gain`", "`PolynomialRegression`", "Splitting and scoring"}
+
+
+def _cases(rng):
+    """The listed cases. With `rng`, the rows, columns and k of each move by up to 1.4 times."""
     for feature, (contenders, cases) in WORK.items():
         for count, width, kind, k, *groups in cases:
-            case = (
-                f"{count:,} × {width:,} {kind}" + " noise" * bool(groups) + f", k={k:,}" * bool(k)
-            )
-            if re.search(only, f"{feature} {case}"):
-                runs = contenders(rows(count, width, kind, *groups), k)
-                for run in runs.values():
-                    run()
-                start = time.perf_counter()
-                runs["Covey"]()
-                calls = int(np.clip(0.01 / (time.perf_counter() - start), 1, 50))
-                yield feature, case, race(runs, calls, seconds=1, rounds=3)[0]
+            if rng:
+                rows_by, width_by, k_by = 1.4 ** rng.uniform(-1, 1, 3)
+                count = int(float(f"{count * rows_by:.2g}")) if count > 1 else 1
+                width = round(width * width_by) if width > 3 else width
+                k = min(count, round(k * k_by)) if k > 2 else k
+            case = f"{count:,} × {width:,} {kind}"
+            case += (" noise" if groups else "") + (f", k={k:,}" if k else "")
+            if re.search(os.environ.get("COVEY_CASES", ""), f"{feature} {case}"):
+                yield feature, case, contenders(rows(count, width, kind, *groups), k)
 
 
-def _table(results):
+def _times(runs):
+    """Quick calls are repeated within a turn, equally often for all."""
+    runs["Covey"]()
+    start = time.perf_counter()
+    runs["Covey"]()
+    calls = int(np.clip(0.005 / (time.perf_counter() - start), 1, 50))
+    return race(runs, calls, seconds=0.6, rounds=3)[0]
+
+
+def _table(rng=None):
     yield "Feature", "Data", "Covey", "Fastest peer", "Its time", "Ratio"
-    ratios = []
-    for feature, case, times in results:
+    ratios, slow = [], []
+    for feature, case, runs in _cases(rng):
+        times = _times(runs)
         peer = min(set(times) - {"Covey"}, key=times.get)
-        ratios.append(ratio(times))
-        yield (
-            feature,
-            case,
-            duration(times["Covey"]),
-            peer,
-            duration(times[peer]),
-            f"**{ratios[-1]:.2f}x**",
-        )
-    yield "Geometric mean", f"{len(ratios)} cases", "", "", "", geometric_mean(ratios)
+        shown = f"({ratio(times):.2f}x)"
+        if feature not in WEAK_PEERS:
+            ratios.append(ratio(times))
+            shown = f"**{ratios[-1]:.2f}x**"
+        if times[peer] > 0.005:
+            slow.append(ratio(times))
+        yield feature, case, duration(times["Covey"]), peer, duration(times[peer]), shown
+    if ratios:
+        yield "**Median**", f"{len(ratios)} cases", "", "", "", median(ratios)
+        yield "Geometric mean", f"{len(ratios)} cases", "", "", "", geometric_mean(ratios)
+    if slow:
+        lost = f"{sum(found < 1 for found in slow)} of {len(slow)} cases lose"
+        yield "Worst where the peer takes over 5 ms", lost, "", "", "", f"**{min(slow):.2f}x**"
 
 
 def everything():
-    return _table(measured(os.environ.get("COVEY_CASES", "")))
+    """The shapes as they are listed, which are the ones to tune on."""
+    return _table()
 
 
-def avx2():
-    """The cases of usual size, in a process that is held to AVX2."""
-    if platform.machine() != "x86_64":
-        return
-    program = (
-        "import warnings; warnings.simplefilter('ignore'); from bench import sweep\n"
-        r"for row in sweep._table(sweep.measured(r'[^,\d]\d{2},000 × \d\d+ (float32|uint8)')):"
-        r" print(*row, sep='|')"
-    )
-    for line in python("-c", program, env=os.environ | AVX2).splitlines():
-        yield line.split("|")
+def fresh():
+    return _table(np.random.default_rng(SEED))
 
 
-TABLES = {"everything": everything, "avx2": avx2}
+TABLES = {"everything": everything, "fresh": fresh}

@@ -8,8 +8,7 @@ from unittest import mock
 import covey
 from bench import datasets
 from bench.timing import duration, race
-from covey.engine.search import nearest, tracker
-from covey.engine.search import precision as frame
+from covey.engine.search import nearest, precision, tracker
 
 
 def _either_way(module, constant, values, work, calls=1):
@@ -31,7 +30,7 @@ def integers():
     for width in 8, 16, 20, 24, 32, 64:
         yield (
             width,
-            *_either_way(frame, "INTEGER_WIDTHS", [(), [width]], _descent(100_000, width, 100)),
+            *_either_way(precision, "INTEGER_WIDTHS", [(), [width]], _descent(100_000, width, 100)),
         )
 
 

@@ -1,30 +1,46 @@
 """How everything is timed: in turns, in one run, the best of a few."""
 
 import math
+import statistics
 import subprocess
 import sys
 import time
 
 import psutil
+from numba.core import event
 
 ROUNDS = 5
-SECONDS_EACH = 4
+SECONDS_EACH = 2
 # Idle OpenMP and BLAS threads spin for a while, and would slow whoever comes next.
 REST = 0.15
 
 
 def race(contenders, calls=1, seconds=SECONDS_EACH, rounds=ROUNDS):
-    """Each contender's best time for a call, and its last result. Slow ones get fewer rounds."""
+    """Each contender's best time for a call, and its last result.
+
+    All have the same budget of `seconds`, so slow ones get fewer rounds.
+    """
     times, results = {name: [] for name in contenders}, {}
     for _ in range(rounds):
         for name, run in contenders.items():
-            if sum(times[name]) < seconds * (3 if name == "Covey" else 1):
-                time.sleep(REST)
-                start = time.perf_counter()
-                for _ in range(calls):
-                    results[name] = run()
-                times[name].append(time.perf_counter() - start)
+            if sum(times[name]) < seconds:
+                spent, results[name] = _timed(run, calls)
+                times[name].append(spent)
     return {name: min(spent) / calls for name, spent in times.items()}, results
+
+
+def _timed(run, calls):
+    """A turn in which Numba compiled is taken again, as first runs have a table of their own."""
+    for _ in range(2):
+        time.sleep(REST)
+        with event.install_recorder("numba:compile") as compiled:
+            start = time.perf_counter()
+            for _ in range(calls):
+                result = run()
+            spent = time.perf_counter() - start
+        if not compiled.buffer:
+            break
+    return spent, result
 
 
 def ratio(times):
@@ -41,6 +57,10 @@ def cells(times, names):
 
 def duration(seconds):
     return f"{seconds:.2f} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
+
+
+def median(ratios):
+    return f"**{statistics.median(ratios):.2f}x**"
 
 
 def geometric_mean(ratios):
