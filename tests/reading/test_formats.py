@@ -185,8 +185,7 @@ def test_unequal_pictures_are_brought_to_one_size(album):
 
 def test_a_bad_or_vast_picture_is_named(album, monkeypatch):
     (album / "dog/3.jpg").write_text("not a picture")
-    with pytest.raises(covey.InputError, match=r"dog/3\.jpg is cut off, damaged or not a picture"):
-        covey.read(album)
+    assert "dog/3.jpg is cut off, damaged or not a picture" in covey.read(album).notes[0]
     monkeypatch.setattr(limits, "MOST_PIXELS", 20)
     with pytest.raises(covey.InputError, match=r"cat/2\.png has more than 20 pixels"):
         covey.read(album)

@@ -4,23 +4,36 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from covey.reading import arrays, frames, parquet
 from covey.reading.options import ReadOptions, parse_shape
-from covey.reading.source import Source, files_under, open_archive, open_source
+from covey.reading.source import (
+    Source,
+    archive_errors,
+    files_under,
+    open_archive,
+    open_source,
+    path_of,
+)
 from covey.reading.table import Table
 from covey.reading.text.cells import type_columns
 from covey.reading.text.delimited import read_delimited
 from covey.runtime import limits
 from covey.runtime.errors import InputError
 
+if TYPE_CHECKING:
+    from covey.reading.album import Album
+
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_PICTURE = (
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|P[4-6]\s+[0-9#]|BM....\0\0\0\0"
+_ZIP = b"PK\x03\x04", b"PK\x05\x06"
+_PICTURE = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II[*+]\0|MM\0[*+]|P[4-6]\s+[0-9#]"
+    rb"|BM....\0\0\0\0|\0...ftyp",
+    re.DOTALL,
 )
 
 
@@ -33,6 +46,12 @@ class Array:
     listing: Table | None = None
     beside: list[str] = field(default_factory=list)
     paths: tuple[Path, ...] = ()
+    originals: "Album | None" = None
+    guesses: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.listing.notes if self.listing else []
 
 
 def read_table(
@@ -42,14 +61,16 @@ def read_table(
     paths = (Path(source),) if isinstance(source, str | os.PathLike) else ()
     found = load(paths[0], options) if paths else from_memory(source, "the data")
     if isinstance(found, Array):
-        return replace(found, paths=paths)
+        return replace(found, paths=tuple(map(path_of, paths)))
     decimal = options.decimal or (guesses or {}).get("decimal")
     typed = type_columns(found, decimal)
-    return replace(found, **vars(typed), guesses={"decimal": decimal}, paths=paths)
+    return replace(
+        found, **vars(typed), guesses={"decimal": decimal}, paths=tuple(map(path_of, paths))
+    )
 
 
 def load(path: Path, options: ReadOptions) -> Table | Array:
-    size = None if options.size is None else parse_shape(options.size, "--size")
+    size = None if options.size is None else parse_shape(options.size, "size")
     if path.is_dir():
         return _load_folder(path, size)
     source = open_source(path)
@@ -66,12 +87,10 @@ def load(path: Path, options: ReadOptions) -> Table | Array:
         return _load_archive(source, options, size)
     if start.startswith(_OLD_EXCEL):
         return _load_workbook(source, options)
-    if re.match(_PICTURE, start, re.DOTALL):
-        from covey.reading.images import read_pictures
+    if _PICTURE.match(start):
+        from covey.reading.album import file_album
 
-        return Array(
-            source.name, *read_pictures(source.name, [source.name], lambda _: source.data[:], size)
-        )
+        return _pixels(file_album(source), size)
     if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start) or source.suffix in (
         ".json",
         ".jsonl",
@@ -96,20 +115,20 @@ def from_memory(data: Any, name: str) -> Table | Array:
 
 def _load_folder(folder: Path, size: tuple[int, ...] | None) -> Table | Array:
     """Of Parquet files or of pictures, whichever it has more of."""
-    from covey.reading.images import read_folder
+    from covey.reading.album import folder_album
     from covey.reading.pictures import SUFFIXES
 
     members = files_under(folder)
     tables = parquet.parquet_members(members)
     if len(tables) > sum(Path(member).suffix.lower() in SUFFIXES for member in members):
         return parquet.read_parquet_folder(folder, tables)
-    return Array(folder.absolute().name, *read_folder(folder, members, size))
+    return _pixels(folder_album(folder, members), size)
 
 
 def _load_archive(
     source: Source, options: ReadOptions, size: tuple[int, ...] | None
 ) -> Table | Array:
-    with open_archive(source) as archive:
+    with open_archive(source) as archive, archive_errors(source.name):
         members = archive.namelist()
         if keys := arrays.npz_keys(archive):
             found = from_memory(arrays.read_npz(source.name, archive, options.key), source.name)
@@ -122,12 +141,47 @@ def _load_archive(
                 unpacked, limits.MOST_SHEET_BYTES, source.name, "bytes unpacked", "Save it as CSV."
             )
             return _load_workbook(source, options)
-        from covey.reading.images import read_pictures
+        from covey.reading.album import archive_album
 
-        return Array(source.name, *read_pictures(source.name, members, archive.read, size))
+        return _pixels(archive_album(source), size)
 
 
 def _load_workbook(source: Source, options: ReadOptions) -> Table:
     from covey.reading.sheets import read_workbook
 
     return read_workbook(source, options)
+
+
+def _pixels(album: "Album", size: tuple[int, ...] | None) -> Array:
+    from covey.reading.images import read_pixels
+
+    found = read_pixels(album, size, {})
+    return Array(album.name, found.values, found.album.listing, originals=found.album)
+
+
+def read_album(source: Any, options: ReadOptions | None = None) -> "Album | None":
+    """The pictures of a folder, a zip or a file, not yet decoded. None for any other source."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    from covey.reading import album
+    from covey.reading.pictures import SUFFIXES
+
+    path = Path(source)
+    if path.is_dir():
+        members = files_under(path)
+        pictures = sum(Path(member).suffix.lower() in SUFFIXES for member in members)
+        tables = len(parquet.parquet_members(members))
+        return None if tables > pictures else album.folder_album(path, members)
+    if not path.is_file():
+        return None
+    opened = open_source(path)
+    if _PICTURE.match(opened.data[:16]):
+        return album.file_album(opened)
+    if opened.data[:4] in _ZIP:
+        with open_archive(opened) as archive:
+            if not (
+                arrays.npz_keys(archive)
+                or {"[Content_Types].xml", "mimetype"} & set(archive.namelist())
+            ):
+                return album.archive_album(opened)
+    return None

@@ -1,110 +1,129 @@
-"""A folder or zip of pictures, as one array. Subfolders name the classes."""
+"""An album's pictures as one array of bytes, all of one size and on one scale of tones."""
 
-from collections.abc import Callable, Iterable
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
-from PIL import Image, ImageOps
+from PIL import Image
 
-from covey.reading.pictures import SUFFIXES, is_hidden, open_picture, picture_errors
-from covey.reading.source import natural_order, readable
-from covey.reading.table import Table
-from covey.runtime import limits
+from covey.palette.tones import Range, tone_range
+from covey.reading.album import Album
+from covey.reading.pictures import decode_picture, picture_errors
+from covey.runtime import limits, spill
+from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
 from covey.runtime.threads import map_items
 
 # Equal pictures of up to this many pixels keep their size. Others are brought to `SMALL`.
 KEPT_PIXELS = 128 * 128
 SMALL = (64, 64)
+_NANOSECONDS_EACH = 2e6
 
 
-def read_folder(
-    folder: Path, members: list[str], size: tuple[int, ...] | None
-) -> tuple[np.ndarray, Table]:
-    def contents(member: str) -> bytes:
-        with readable(folder / member):
-            return (folder / member).read_bytes()
+@dataclass(frozen=True)
+class Pixels:
+    """`tones` has the samples that stood for black and white, by Pillow's mode."""
 
-    return read_pictures(folder.absolute().name, members, contents, size)
+    values: np.ndarray
+    album: Album
+    tones: dict[str, Range]
 
 
-def read_pictures(
-    name: str,
-    members: Iterable[str],
-    contents: Callable[[str], bytes],
-    size: tuple[int, ...] | None,
-) -> tuple[np.ndarray, Table]:
-    """The pictures among `members` in natural order, and a table of their files and classes."""
-    visible = [m for m in members if not (is_hidden(m) or m.endswith("/"))]
-    files = sorted(
-        (m for m in visible if PurePosixPath(m).suffix.lower() in SUFFIXES), key=natural_order
-    )
-    if not files:
-        raise InputError(f"{name} has no pictures. Covey reads {', '.join(sorted(SUFFIXES))}.")
-
-    def load(file: str, size: tuple[int, ...] | None) -> np.ndarray:
-        return _pixels(f"{name}, {file}" if file != name else name, contents(file), size)
-
-    first = load(files[0], size)
-    target = size or (None if first.shape[0] * first.shape[1] <= KEPT_PIXELS else SMALL)
-    total = 3 * len(files) * int(np.prod((target or first.shape)[:2]))
-    limits.refuse_above(total, limits.MOST_UNPACKED_BYTES, name, "bytes of pixels", "Lower --size.")
-
-    def load_equal(file: str) -> np.ndarray:
-        picture = load(file, target)
-        if not target and picture.shape[:2] != first.shape[:2]:
-            raise _Unequal
-        return picture
-
-    try:
-        pictures = map_items(load_equal, files, 2e6 if target else 1e5)
-    except _Unequal:
-        target = SMALL
-        pictures = map_items(load_equal, files, 2e6)
-    if any(picture.ndim == 3 for picture in pictures):
-        pictures = [p if p.ndim == 3 else np.dstack([p] * 3) for p in pictures]
-
-    table = Table(name, _listing(files), headed=True)
-    if len(visible) > len(files):
-        table.notes.append(
-            f"Files passed over, as they are not pictures: {len(visible) - len(files):,}."
-        )
-    if target and not size:
-        table.notes.append(
-            "The pictures were brought to {} × {} pixels; --size sets that.".format(*SMALL)
-        )
-    return np.stack(pictures), table
+class _Decoded(NamedTuple):
+    values: np.ndarray
+    mode: str
+    tones: Range | None
+    animated: bool
 
 
 class _Unequal(Exception):
     """The pictures are not all of one size."""
 
 
-def _pixels(name: str, data: bytes, size: tuple[int, ...] | None) -> np.ndarray:
-    """Upright 8-bit grey or RGB, on white where the picture is transparent."""
-    picture = open_picture(name, data)
-    with picture_errors(name):
-        if size:
-            picture.draft(None, (2 * max(size),) * 2)
-        ImageOps.exif_transpose(picture, in_place=True)
-        if picture.mode.startswith("I"):
-            picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
-        mode = "L" if picture.mode in ("1", "L", "LA", "F") else "RGB"
-        if picture.has_transparency_data:
-            white = Image.new("RGBA", picture.size, "white")
-            picture = Image.alpha_composite(white, picture.convert("RGBA"))
-        picture = picture.convert(mode)
-        if size:
-            picture = picture.resize((size[1], size[0]), Image.Resampling.BICUBIC, reducing_gap=3)
-        return np.asarray(picture)
+def read_pixels(album: Album, size: tuple[int, ...] | None, tones: dict[str, Range]) -> Pixels:
+    """`tones` are those of the pictures that a model was fitted on, if any."""
+    own = None if size else _first_size(album)
+    shape = size[:2] if size else own or SMALL
+    try:
+        found = _decode_all(album, shape, own is not None, tones)
+    except _Unequal:
+        shape, own = SMALL, None
+        found = _decode_all(album, shape, False, tones)
+    shared = _shared_tones(found)
+    if any(
+        isinstance(one, _Decoded) and one.tones and one.tones != shared[one.mode] for one in found
+    ):
+        found = _decode_all(album, shape, own is not None, shared)
+    album = album.without({i: one for i, one in enumerate(found) if isinstance(one, str)})
+    decoded = [one for one in found if isinstance(one, _Decoded)]
+
+    notes = list(album.notes)
+    if animated := sum(one.animated for one in decoded):
+        notes.append(f"Animations, of which the first frame was taken: {animated:,}.")
+    if not (size or own):
+        notes.append(
+            f"The pictures were brought to {SMALL[0]} × {SMALL[1]} pixels; {argument('size')} sets"
+            " that."
+        )
+    return Pixels(_stacked([one.values for one in decoded]), replace(album, notes=notes), shared)
 
 
-def _listing(files: list[str]) -> pl.DataFrame:
-    files = [file.encode(errors="replace").decode() for file in files]
-    folders = [PurePosixPath(file).parent.parts for file in files]
-    levels = zip(*folders, strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    classes = ["/".join(folder[shared:]) or None for folder in folders]
-    return pl.DataFrame({"file": files, "class": classes} if any(classes) else {"file": files})
+def _first_size(album: Album) -> tuple[int, ...] | None:
+    """The upright height and width of the first picture that can be read, if it is small."""
+    for i in range(len(album)):
+        try:
+            picture = album.opened(i)
+            if picture.width * picture.height > KEPT_PIXELS:
+                return None
+            return decode_picture(album.label(i), picture).size[::-1]
+        except InputError:
+            continue
+    return None
+
+
+def _decode_all(
+    album: Album, shape: tuple[int, ...], unchanged: bool, tones: dict[str, Range]
+) -> list[_Decoded | str]:
+    """Each picture, or why it cannot be read."""
+    total, advice = 3 * len(album) * math.prod(shape), f"Lower {argument('size')}."
+    limits.refuse_above(total, limits.MOST_UNPACKED_BYTES, album.name, "bytes of pixels", advice)
+
+    def decode(i: int) -> _Decoded | str:
+        try:
+            opened = album.opened(i)
+            mode = opened.mode
+            with picture_errors(album.label(i)):
+                moves = opened.format in ("GIF", "PNG", "WEBP", "AVIF")
+                animated = moves and getattr(opened, "is_animated", False)
+                own = tone_range(opened)
+            used = own and tones.get(mode, own)
+            picture = decode_picture(album.label(i), opened, 2 * max(shape), used)
+        except InputError as error:
+            return str(error)
+        if picture.size[::-1] != shape:
+            if unchanged:
+                raise _Unequal
+            picture = picture.resize((shape[1], shape[0]), Image.Resampling.BICUBIC, reducing_gap=3)
+        return _Decoded(np.asarray(picture), mode, used, animated)
+
+    return map_items(decode, range(len(album)), 1e5 if unchanged else _NANOSECONDS_EACH)
+
+
+def _shared_tones(found: list[_Decoded | str]) -> dict[str, Range]:
+    """The least black and the greatest white, so that the pictures stay comparable."""
+    shared: dict[str, Range] = {}
+    for one in found:
+        if isinstance(one, _Decoded) and one.tones:
+            black, white = shared.get(one.mode, one.tones)
+            shared[one.mode] = min(black, one.tones[0]), max(white, one.tones[1])
+    return shared
+
+
+def _stacked(pictures: list[np.ndarray]) -> np.ndarray:
+    """Grey pictures among coloured ones get three equal channels."""
+    shape = max((picture.shape for picture in pictures), key=len)
+    values = spill.empty((len(pictures), *shape), np.uint8)
+    for out, picture in zip(values, pictures, strict=True):
+        out[:] = picture if picture.shape == shape else picture[..., None]
+    return values

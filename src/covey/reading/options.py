@@ -1,10 +1,12 @@
 """What a user can say about how to read a file."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from covey.runtime.arguments import option
+from covey.runtime import limits
+from covey.runtime.arguments import argument, option
 from covey.runtime.errors import InputError
 
 Names = str | int | Sequence[str | int]
@@ -18,27 +20,32 @@ class ReadOptions:
     delimiter: str | None = option('What separates cells: a character, "tab" or "space".', "C")
     decimal: str | None = option("The decimal mark: . or ,", "C")
     header: str | int | bool | None = option(
-        'The line of the column names, or "yes" or "no".', "LINE"
+        'The line of the column names, "yes" or "no". With 2-4, the data starts after line 4.',
+        "LINE",
     )
-    encoding: str | None = option("Of a text file that is not UTF-8, such as cp1252.", "NAME")
+    na: str | float | Sequence[str | float] | None = option(
+        'All that means missing, besides an empty cell, such as "NA,-999". "" for nothing else.',
+        "A,B",
+    )
+    date_order: str | None = option('Whether 01/02/2024 is "dmy" or "mdy".', "ORDER")
+    encoding: str | None = option("Of a text file, if not UTF-8, UTF-16 or cp1252.", "NAME")
     sheet: str | int | None = option("The sheet of a workbook.", "NAME")
     key: str | None = option("The array of an .npz file.", "NAME")
     size: Shape | None = option("Bring pictures to this size, height first.", "HxW")
 
     def for_another_file(self) -> "ReadOptions":
         """What carries over to a file of queries or test rows: how its text is written."""
-        return ReadOptions(
-            delimiter=self.delimiter,
-            decimal=self.decimal,
-            header=self.header,
-            encoding=self.encoding,
-        )
+        return replace(self, sheet=None, key=None, size=None)
 
 
-def parse_shape(given: Shape, option: str) -> tuple[int, ...]:
-    """Height, width and perhaps channels. One number is a square's side."""
+def parse_shape(given: Shape, name: str) -> tuple[int, ...]:
+    """Height, width and perhaps channels, from the argument `name`. One number is a square."""
     text = str(given) if isinstance(given, str | int) else "x".join(map(str, given))
     if not re.fullmatch(r"[1-9]\d{0,5}([xX×][1-9]\d{0,5}([xX×][134])?)?", text):
-        raise InputError(f'{option} is "{text}". Give a height and a width, such as 28x28.')
+        raise InputError(f'{argument(name)} is "{text}". Give a height and a width, such as 28x28.')
     sides = [int(side) for side in re.findall(r"\d+", text)]
-    return tuple(sides * 2 if len(sides) == 1 else sides)
+    shape = tuple(sides * 2 if len(sides) == 1 else sides)
+    limits.refuse_above(
+        math.prod(shape), limits.MOST_COLUMNS, argument(name, text), "values", "Lower it."
+    )
+    return shape

@@ -9,16 +9,18 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from covey.runtime import limits, spill
+from covey.runtime import limits, memory, spill
 from covey.runtime.errors import InputError
 
 Buffer = bytes | mmap.mmap
+# A file of up to this size is read whole and closed. A larger one is mapped.
+SMALL_BYTES = 2**24
 _UNPACK_FIRST = "Unpack it first."
 
 
@@ -56,6 +58,7 @@ class Source:
     name: str
     data: Buffer
     path: Path | None = None
+    stamp: tuple[int, ...] = ()
 
     @property
     def suffix(self) -> str:
@@ -68,17 +71,43 @@ class Source:
     def stream(self) -> io.BufferedIOBase:
         return io.BufferedReader(_Reader(self.data), 2**16)
 
+    def reopener(self) -> Callable[[], "Source"]:
+        """A way to get these bytes again later, which keeps no input file open meanwhile."""
+        if self.path is None:
+            return lambda: self
+        return partial(_reopened, self.path, self.stamp)
+
+    def copied(self) -> "Source":
+        """These bytes in memory, where a change to the file cannot reach them, if they fit."""
+        if self.path is None or not memory.fits(2 * len(self.data)):
+            return self
+        with readable(self.path):
+            return Source(self.name, self.path.read_bytes())
+
+
+def _reopened(path: Path, stamp: tuple[int, ...]) -> Source:
+    source = open_source(path)
+    if source.stamp != stamp:
+        raise InputError(f"{path} changed while it was being read. Read it again.")
+    return source
+
+
+def path_of(path: Path) -> Path:
+    """A path that is the same file as what is read, even for standard input."""
+    return Path("/dev/stdin") if str(path) == "-" and os.path.exists("/dev/stdin") else path
+
 
 def open_source(path: Path) -> Source:
     """Open a file, or standard input for `-`, and undo gzip."""
     with readable(path):
         if str(path) == "-":
             source = Source("standard input", spill.spooled(_parts(sys.stdin.buffer)))
-        elif path.is_file() and path.stat().st_size:
+        elif path.is_file() and path.stat().st_size > SMALL_BYTES:
             with path.open("rb") as file:
                 mapped = MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
+                status = os.fstat(file.fileno())
             mapped.path = path.absolute()
-            source = Source(path.name, mapped, mapped.path)
+            source = Source(path.name, mapped, mapped.path, (status.st_size, status.st_mtime_ns))
         else:
             with path.open("rb") as file:
                 source = Source(path.name, spill.spooled(_parts(file)))
@@ -148,19 +177,19 @@ def _gunzip(source: Source) -> Iterator[bytes]:
             yield piece
 
 
-@contextlib.contextmanager
-def open_archive(source: Source) -> Iterator[zipfile.ZipFile]:
-    """A zip whose declared sizes are within the limits. No member yields more than it declares."""
+def archive_errors(name: str) -> contextlib.AbstractContextManager[None]:
     failures = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError
-    with (
-        decoding(source.name, "a zip archive", *failures),
-        source.stream() as file,
-        zipfile.ZipFile(file) as archive,
+    return decoding(name, "a zip archive", *failures)
+
+
+def open_archive(source: Source) -> zipfile.ZipFile:
+    """A zip whose declared sizes are within the limits. No member yields more than it declares."""
+    with archive_errors(source.name):
+        archive = zipfile.ZipFile(source.path or source.stream())
+    members = archive.infolist()
+    for amount, limit, what in (
+        (len(members), limits.MOST_ARCHIVE_MEMBERS, "files"),
+        (sum(m.file_size for m in members), limits.MOST_UNPACKED_BYTES, "bytes unpacked"),
     ):
-        members = archive.infolist()
-        for amount, limit, what in (
-            (len(members), limits.MOST_ARCHIVE_MEMBERS, "files"),
-            (sum(m.file_size for m in members), limits.MOST_UNPACKED_BYTES, "bytes unpacked"),
-        ):
-            limits.refuse_above(amount, limit, source.name, what, _UNPACK_FIRST)
-        yield archive
+        limits.refuse_above(amount, limit, source.name, what, _UNPACK_FIRST)
+    return archive

@@ -1,6 +1,7 @@
 """A table as a file gave it, before any column has been chosen."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +37,7 @@ class Table:
     faults: dict[str, str] = field(default_factory=dict)
     doubts: dict[str, str] = field(default_factory=dict)
     codes: dict[str, pl.Series] = field(default_factory=dict)
+    undecided: set[str] = field(default_factory=set)
     index: set[str] = field(default_factory=set)
     guesses: dict[str, Any] = field(default_factory=dict)
     paths: tuple[Path, ...] = ()
@@ -62,3 +64,8 @@ def unique_names(given: list[str]) -> list[str]:
             name = f"{base}_{copies[base]}"
         names[name] = None
     return list(names)
+
+
+def folded(name: str) -> str:
+    """A name as it is compared: without letter case, accents' encoding or kinds of space."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
