@@ -10,7 +10,7 @@ from pathlib import Path
 # have no such setting, so those peers may keep their wider vectors, which can only help them.
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx2,+fma,+avx,+bmi,+bmi2,+popcnt,+lzcnt,+sse4.2,+f16c",
+    "NUMBA_CPU_FEATURES": "+ssse3,+sse4.1,+sse4.2,+avx,+avx2,+fma,+f16c,+bmi,+bmi2,+popcnt,+lzcnt",
     "OPENBLAS_CORETYPE": "Haswell",
     "FAISS_OPT_LEVEL": "avx2",
     "FAISS_SIMD_LEVEL": "AVX2",
