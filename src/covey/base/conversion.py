@@ -16,7 +16,7 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
     """An array of real numbers, of any shape. Its values have not been looked at."""
     if type(given) is np.ndarray and given.dtype.kind in "biuf":
         return given
-    if hasattr(given, "tocsr"):
+    if is_sparse(given):
         given = _dense(given, name)
     if np.ma.is_masked(given):
         raise InputError(f"{name} has masked values. Fill them, or leave their rows out.")
@@ -48,6 +48,11 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
     return array.astype(np.float64)
 
 
+def is_sparse(given: Any) -> bool:
+    """Whether it is one of SciPy's sparse matrices or arrays. Asking does not import SciPy."""
+    return hasattr(given, "tocsr")
+
+
 def _dense(sparse: Any, name: str) -> np.ndarray:
     advice = (
         "Covey makes it dense, so first reduce its columns, as scikit-learn's TruncatedSVD does."
@@ -62,7 +67,18 @@ def _dense(sparse: Any, name: str) -> np.ndarray:
 
 
 def column_labels(given: Any) -> list[Any]:
-    return list(getattr(given, "columns", ()))
+    """A frame's column labels, as values that a model file can hold."""
+    return [_plain_label(label) for label in getattr(given, "columns", ())]
+
+
+def _plain_label(label: Any) -> Any:
+    if isinstance(label, tuple):
+        return tuple(map(_plain_label, label))
+    if isinstance(label, np.number | np.bool_):
+        label = label.item()
+    if label is None or (isinstance(label, str | int | float) and label == label):
+        return label
+    return type(label).__name__, str(label)
 
 
 def in_order(given: Any, wanted: list[Any]) -> Any:
@@ -85,7 +101,8 @@ def in_order(given: Any, wanted: list[Any]) -> Any:
         )
     if len(set(labels)) < len(labels) or len(set(wanted)) < len(wanted):
         raise InputError("Some columns share a name, so they cannot be matched. Rename them.")
-    return given if lacking else given[wanted]
+    own = dict(zip(labels, given.columns, strict=True))
+    return given if lacking else given[[own[label] for label in wanted]]
 
 
 def ordered_like(given: Any, labels: list[Any]) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from covey.base import dask_input
 from covey.base.conversion import column_labels, column_names, in_order
 from covey.base.settings import as_threads
+from covey.base.state import Saved
 from covey.base.validation import as_blocks
 from covey.engine.blocks.local import Blocks
 from covey.runtime.errors import InputError, NotFittedError, familiar
@@ -25,6 +26,11 @@ class Estimator:
     """Settings are the constructor's arguments, kept as given and checked by `fit`."""
 
     _kind: str | None = None
+    _saved: tuple[str | Saved, ...] = (
+        "n_features_in_",
+        "feature_names_in_",
+        Saved("column_labels", [], "_labels_in"),
+    )
     n_features_in_: int
     feature_names_in_: np.ndarray
 
@@ -81,7 +87,7 @@ class Estimator:
         vars(self).pop("feature_names_in_", None)
         if names := column_names(X):
             self.feature_names_in_ = np.array(names, dtype=object)
-        self._labels_in = column_labels(X)
+        self._labels_in = [] if names else column_labels(X)
 
     def _input_names(self, given: Sequence[str] | None = None) -> list[str]:
         self._check_fitted()
@@ -109,9 +115,7 @@ class Estimator:
         self._check_fitted()
         if not hasattr(X, "columns"):
             return X
-        return in_order(
-            X, list(getattr(self, "feature_names_in_", getattr(self, "_labels_in", ())))
-        )
+        return in_order(X, list(getattr(self, "feature_names_in_", self._labels_in)))
 
     def _like_training(self, X: Any, *, unit: bool = False, **beside: Any) -> Blocks:
         """Check new rows against those given to `fit`."""

@@ -13,6 +13,7 @@ from covey.base.conversion import as_numbers
 from covey.base.dask_input import is_dask
 from covey.base.estimator import Estimator
 from covey.base.settings import one_of
+from covey.base.state import Saved
 from covey.engine.rows import as_rows
 
 
@@ -29,7 +30,9 @@ class _Converted:
 
 
 class Transformer(Estimator, ABC):
-    """Covey itself calls `_transform`, which gives an array whatever output has been set."""
+    """An estimator that makes new columns of its input's."""
+
+    _saved: tuple[str | Saved, ...] = (Saved("output", attribute="_sklearn_output_config"),)
 
     def transform(self, X: ArrayLike) -> Any:
         """The new columns: an array, or the frame that `set_output` asked for."""

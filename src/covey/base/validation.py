@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from covey.base import dask_input
-from covey.base.conversion import as_numbers, column_names, place_of
+from covey.base.conversion import as_numbers, column_names, is_sparse, place_of
 from covey.base.ownership import is_settled
 from covey.engine.blocks.local import Block, Blocks
 from covey.engine.linalg.extent import Extent, extent
@@ -55,7 +55,7 @@ def as_blocks(
             f"{name} has {width:,} feature(s) (shape={array.shape}) while a minimum of 1 is"
             f" required. It may have up to {MOST_COLUMNS:,} columns."
         )
-    if keep and not (dask_input.is_dask(given) or hasattr(given, "tocsr") or is_settled(given)):
+    if keep and not (dask_input.is_dask(given) or is_sparse(given) or is_settled(given)):
         array = spill.copy(array, as_rows(array[:0].reshape(0, width)).values.dtype)
     arrays: list[Any] = [
         array.reshape(count, width),

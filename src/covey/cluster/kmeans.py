@@ -72,6 +72,7 @@ class KMeans(Transformer):
     """
 
     _kind = "clusterer"
+    _saved = ("cluster_centers_", "labels_", "loss_history_", "start_loss_", "inertia_", "n_iter_")
     cluster_centers_: np.ndarray
     labels_: np.ndarray
     loss_history_: np.ndarray

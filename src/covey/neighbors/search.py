@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from covey.base.estimator import Estimator, with_n_jobs
 from covey.base.metrics import METRICS, Metric, metric_name
 from covey.base.settings import finite_number, one_of, whole_number
+from covey.base.state import Saved
 from covey.base.validation import as_blocks
 from covey.engine.blocks.local import Blocks
 from covey.engine.search.heap import NOBODY
@@ -28,6 +29,7 @@ class Searcher(Estimator):
     p: float
     metric_params: dict[str, Any] | None
     _metrics: tuple[str, ...] = ("euclidean", "manhattan", "cosine")
+    _saved: tuple[str | Saved, ...] = ("points_", "n_samples_fit_")
 
     @with_n_jobs
     def kneighbors(

@@ -12,10 +12,9 @@ from covey.base.settings import one_of, whole_number
 from covey.base.targets import as_classes, as_values
 from covey.base.validation import as_blocks
 from covey.engine.blocks.draws import some_rows
-from covey.engine.simd.compiler import kernel
 from covey.neighbors.search import Searcher, among_stored
+from covey.neighbors.tally import running_winners
 from covey.runtime.errors import InputError
-from covey.runtime.threads import map_ranges
 
 WEIGHTS = ("uniform", "distance")
 # `n_neighbors="auto"` tries up to this many, leaving out each of at most this many rows.
@@ -24,6 +23,8 @@ MOST_LEFT_OUT = 10_000
 
 
 class _Voter(Searcher, ABC):
+    _saved: tuple[str, ...] = ("n_neighbors_", "leave_one_out_")
+
     def __init__(
         self,
         n_neighbors: int | str = 5,
@@ -103,6 +104,7 @@ class KNeighborsClassifier(_Voter):
     """
 
     _kind = "classifier"
+    _saved = ("classes_", "codes_")
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """Each row's class. With no X, each stored row's, by the others."""
@@ -138,35 +140,7 @@ class KNeighborsClassifier(_Voter):
         return (winners == self.codes_[rows, None]).mean(axis=0)
 
     def _winners(self, codes: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        codes = np.arange(len(self.classes_))[codes]  # A code out of range raises here.
-        winners = np.empty_like(codes)
-
-        def task(start: int, stop: int) -> None:
-            tallies, firsts = np.zeros(len(self.classes_)), np.empty(len(self.classes_), np.int64)
-            _running_winners(
-                codes[start:stop], votes[start:stop], tallies, firsts, winners[start:stop]
-            )
-
-        map_ranges(task, len(codes), 5 * codes.shape[1])
-        return winners
-
-
-@kernel
-def _running_winners(
-    codes: np.ndarray, votes: np.ndarray, tallies: np.ndarray, firsts: np.ndarray, out: np.ndarray
-) -> None:
-    """Set `out[i, j]` to the class that wins among row i's first j + 1 neighbours."""
-    for i in range(len(codes)):
-        for j in range(codes.shape[1] - 1, -1, -1):
-            tallies[codes[i, j]], firsts[codes[i, j]] = 0, j
-        leader = codes[i, 0]
-        for j in range(codes.shape[1]):
-            code = codes[i, j]
-            tallies[code] += votes[i, j]
-            level = tallies[code] == tallies[leader] and firsts[code] < firsts[leader]
-            if level or tallies[code] > tallies[leader]:
-                leader = code
-            out[i, j] = leader
+        return running_winners(codes, votes, len(self.classes_))
 
 
 class KNeighborsRegressor(_Voter):
@@ -177,6 +151,7 @@ class KNeighborsRegressor(_Voter):
     """
 
     _kind = "regressor"
+    _saved = ("values_",)
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """Each row's target. With no X, each stored row's, by the others."""

@@ -49,6 +49,19 @@ class LinearDiscriminantAnalysis(Transformer):
     """
 
     _kind = "classifier"
+    _saved = (
+        "directions_",
+        "separations_",
+        "explained_variance_ratio_",
+        "slopes_",
+        "offsets_",
+        "classes_",
+        "priors_",
+        "means_",
+        "mean_",
+        "shrinkage_",
+        "covariance_",
+    )
 
     def __init__(
         self,

@@ -44,6 +44,17 @@ class PCA(Transformer):
         mean_, n_components_, n_samples_: What was fitted.
     """
 
+    _saved = (
+        "mean_",
+        "n_samples_",
+        "n_components_",
+        "components_",
+        "singular_values_",
+        "explained_variance_",
+        "explained_variance_ratio_",
+        "running_",
+    )
+
     def __init__(
         self,
         n_components: int | float | None = None,

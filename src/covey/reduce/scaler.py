@@ -28,6 +28,8 @@ class StandardScaler(Transformer):
         scale_: Each column's deviation, or 1 where that is 0.
     """
 
+    _saved = ("n_samples_seen_", "mean_", "var_", "scale_")
+
     def __init__(
         self, ddof: int = 0, *, with_mean: bool = True, with_std: bool = True, copy: bool = True
     ) -> None:

@@ -28,6 +28,8 @@ class PolynomialFeatures(Transformer):
         powers_: For each column that comes out, the power of each input.
     """
 
+    _saved = ("powers_",)
+
     def __init__(
         self,
         degree: int | tuple[int, int] = 2,

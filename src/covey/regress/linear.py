@@ -24,6 +24,14 @@ class LeastSquares(Estimator, ABC):
     """What linear and polynomial fits share: the solvers, and the shapes of their results."""
 
     _kind = "regressor"
+    _saved: tuple[str, ...] = (
+        "intercept_",
+        "coef_",
+        "intercept_stderr_",
+        "coef_stderr_",
+        "n_iter_",
+        "loss_history_",
+    )
     solver: str
     learning_rate: float | None
     max_iter: int
@@ -35,6 +43,13 @@ class LeastSquares(Estimator, ABC):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R²."""
         return r_squared(y, self.predict(X), sample_weight)
+
+    @classmethod
+    def _upgraded(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 1 has no `n_iter_`."""
+        if version > 1 or "coef_" not in state:
+            return state
+        return {"n_iter_": len(state.get("loss_history_", [0]))} | state
 
     def _solve(self, problem: Problem, penalties: np.ndarray) -> Fit:
         vars(self).pop("loss_history_", None)
@@ -85,6 +100,8 @@ class LinearRegression(LeastSquares):
         rank_: Of the centred columns.
         loss_history_: ‖Xθ - Y‖² / 2m after each step of a descent.
     """
+
+    _saved = ("rank_",)
 
     def __init__(
         self,

@@ -45,6 +45,19 @@ class PolynomialRegression(LeastSquares):
         degrees_, training_losses_, validation_losses_: After a search, the mean squared errors.
     """
 
+    _saved = (
+        "low_",
+        "high_",
+        "degree_",
+        "alpha_",
+        "degrees_",
+        "training_losses_",
+        "validation_losses_",
+        "powers_",
+        "basis_coef_",
+        "dropped_",
+    )
+
     def __init__(
         self,
         degree: int | str = "auto",
