@@ -1,12 +1,15 @@
 """One pool of threads that runs kernels over ranges, a bounded chunk at a time.
 
 The caller works beside the pool and returns to Python between chunks, so Ctrl-C is prompt, and a
-call finishes even when other callers keep every worker busy.
+call finishes even when other callers keep every worker busy. The tasks here are Python functions.
+`engine/simd/team.py` shares a single kernel among the same threads without the GIL.
 """
 
+import array
 import contextlib
 import contextvars
 import functools
+import math
 import os
 import sys
 import threading
@@ -15,6 +18,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from covey.runtime import container
 from covey.runtime.errors import InputError
 
 T = TypeVar("T")
@@ -24,6 +28,9 @@ Item = TypeVar("Item")
 WORTH_SHARING = 120_000
 LONGEST_CHUNK = 20_000_000
 CHUNKS_PER_THREAD = 3
+
+#: Goes up when the pool is given Python tasks, so that workers waiting in a kernel come back.
+recalls = array.array("q", [0])
 
 _this_thread = threading.local()
 _most = contextvars.ContextVar("most", default=2**20)
@@ -56,7 +63,7 @@ def map_ranges(
     covers everything.
     """
     work = count * cost
-    if work < WORTH_SHARING or count < 2 or getattr(_this_thread, "in_task", False):
+    if work < WORTH_SHARING or count < 2 or in_task():
         return [task(0, count)]
     threads = min(thread_count(), count, 1 + int(work / WORTH_SHARING))
     pieces = min(threads * per_thread, max(threads, int(work / WORTH_SHARING)))
@@ -78,6 +85,7 @@ def map_ranges(
             waiting.clear()
 
     helpers = [_pool().submit(contextvars.copy_context().run, drain) for _ in range(threads - 1)]
+    recalls[0] += 1
     try:
         drain()
     finally:
@@ -93,6 +101,16 @@ def map_items(task: Callable[[Item], T], items: Sequence[Item], cost: float) -> 
     return [result for part in parts for result in part]
 
 
+def submit(task: Callable[[], object]) -> None:
+    """Run a task on the pool, without waiting for it."""
+    _pool().submit(task)
+
+
+def in_task() -> bool:
+    """Whether this thread is running one of the pieces of `map_ranges`."""
+    return getattr(_this_thread, "in_task", False)
+
+
 @contextlib.contextmanager
 def at_most(threads: int) -> Iterator[None]:
     token = _most.set(threads)
@@ -103,9 +121,8 @@ def at_most(threads: int) -> Iterator[None]:
 
 
 def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(allowed or 1, container.cpu_quota()))
 
 
 @functools.cache

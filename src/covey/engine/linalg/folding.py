@@ -23,11 +23,6 @@ class Node(NamedTuple, Generic[T]):
     value: T
 
 
-def range_rows(width: int) -> int:
-    """How many rows are summed together. Blocks are cut at multiples of this."""
-    return 8192 if width > 512 else max(4096, 2**19 >> max(2, width.bit_length()))
-
-
 def fold_ranges(
     result: Callable[[int], T], numbers: range, merge: Callable[[T, T], T], cost: float, size: int
 ) -> list[Node[T]]:

@@ -10,7 +10,7 @@ and Oishi 2008). With weights, it is each rounded product that is summed exactly
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,18 @@ from covey.engine.linalg.doubled import two_sum
 from covey.engine.linalg.extent import Extent
 from covey.engine.rows import Rows, read
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.compiler import inline
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import LANES
-from covey.runtime.threads import map_ranges
 
+# Rows that change group are listed a section at a time, so that threads can share the listing.
+_SECTION = 4096
 _QUEUE = 1024
+# The columns of a group's tallies, which fill a cache line so that threads share none.
+_COUNT, _GAIN, _TOUCHED = range(3)
 # A window onto this puts a 1 in the lane after a row's last value.
 _ONE_HOT = np.eye(1, 2 * LANES, LANES)[0]
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
 def limb_splitters(
@@ -44,115 +49,159 @@ def limb_splitters(
     return np.array([math.ldexp(1.5, s + 52) for s in range(top - bits, bottom, -bits)])
 
 
+class _Moves(NamedTuple):
+    """The rows that change group, in order. Each section's start at its own first row's place.
+
+    Move m is two *events*: `rows[m]` leaves `groups[2 m]`, and joins `groups[2 m + 1]`.
+    """
+
+    counts: np.ndarray
+    rows: np.ndarray
+    groups: np.ndarray
+
+
 class GroupSums:
     """Sums and total weights by group. The weight is summed as one more column."""
 
     def __init__(self, groups: int, width: int, splitters: np.ndarray) -> None:
-        self._width, self._splitters = width, splitters
+        self._width, self.splitters = width, splitters
         self._limbs = v.aligned(
             (groups, len(splitters) + 1, (width // LANES + 1) * LANES), np.float64
         )
         self._limbs.fill(0)
-        self._touched = np.zeros(groups, np.bool_)
-        self._gains = np.zeros(groups)
-        #: How many rows of positive weight each group has.
-        self.counts = np.zeros(groups, np.int64)
+        self._tallies = v.aligned((groups, 8), np.float64)
+        self._tallies.fill(0)
         #: How many times a row has been moved.
         self.moves = 0
 
+    @property
+    def counts(self) -> np.ndarray:
+        """How many rows of positive weight each group has."""
+        return self._tallies[:, _COUNT].astype(np.int64)
+
     def blank(self) -> Callable[[], "GroupSums"]:
         """Makes empty sums like these, for other rows in another process."""
-        return partial(GroupSums, len(self.counts), self._width, self._splitters)
+        return partial(GroupSums, len(self._limbs), self._width, self.splitters)
 
     def absorb(self, other: "GroupSums") -> None:
         self._limbs += other._limbs
-        self._touched |= other._touched
-        self._gains += other._gains
-        self.counts += other.counts
+        self._tallies += other._tallies
         self.moves += other.moves
 
-    def move(
-        self,
-        rows: Rows,
-        weights: np.ndarray,
-        old: np.ndarray,
-        new: np.ndarray,
-        points: Rows,
-        moved: np.ndarray | None = None,
+    def add(
+        self, groups: np.ndarray, limbs: np.ndarray, joined: np.ndarray, gain: float, moves: int
     ) -> None:
-        """Move rows from groups `old` (-1 for none) to `new`, and update `old`.
+        """Take in moves that were summed elsewhere, with the same splitters.
 
-        `moved` lists, in order, the rows in which the two differ, if that is known.
+        Each of the distinct `groups` has its `limbs`, with the weight in the last column, and the
+        net number of rows that `joined` it.
         """
-        if moved is None:
-            moved = (old != new).nonzero()[0]
-        if not len(moved):
+        self._limbs[groups, :, : self._width + 1] += limbs
+        self._tallies[groups, _COUNT] += joined
+        self._tallies[groups, _TOUCHED] = 1
+        self._tallies[0, _GAIN] += gain
+        self.moves += moves
+
+    def move(
+        self, rows: Rows, weights: np.ndarray, old: np.ndarray, new: np.ndarray, points: Rows
+    ) -> None:
+        """Move rows from groups `old` (-1 for none) to `new`, and update `old`. Both are int32."""
+        room, sections = len(old) + LANES, -(-len(old) // _SECTION)
+        moves = _Moves(
+            np.empty(sections, np.int64), np.empty(room, np.int32), np.empty(2 * room, np.int32)
+        )
+        Team(sections, _SECTION / 2).run(_list_moves, old, new, moves)
+        if not (count := sum(moves.counts.tolist())):
             return
-        given = rows, weights, moved, old.take(moved), new.take(moved), points
-        state = self._splitters, self._limbs, self.counts, self._touched, self._gains
-
-        def task(start: int, stop: int) -> None:
-            _move(*given, *state, np.empty(2 * _QUEUE, np.int64), start, stop)
-
-        groups = len(self.counts)
-        map_ranges(task, groups, len(moved) * (20 + rows.cost) / groups, per_thread=1)
-        old.put(moved, given[4])
-        self.moves += len(moved)
+        groups, width = len(self._limbs), self._width
+        team = Team(groups, count * (20 + 3 * rows.cost) / groups)
+        queues = np.empty((team.size, _QUEUE + 2 * LANES), np.int32)
+        state = self.splitters, self._limbs, self._tallies, queues
+        # Each piece goes through the whole list, which costs little only beside wide rows.
+        pieces = min(8, 1 + width // 32)
+        team.run(_move, rows, weights, moves, points, *state, per_thread=pieces)
+        self.moves += count
 
     def means(self, points: Rows) -> np.ndarray:
         """The means, at unit length for unit rows. A group with no mean keeps its point."""
-        out = points.values.copy()
-        state = self._limbs, self.counts, self._touched, self._gains
-        cost = 10 + 0.4 * self._limbs[0].size
-        map_ranges(lambda a, b: _means(points, *state, out, a, b), len(out), cost)
+        out = np.empty(points.values.shape)
+        team = Team(len(out), 10 + 0.4 * self._limbs.size / len(out))
+        team.run(_means, points, self._limbs, self._tallies, out)
         return out
 
     def take_gain(self) -> float:
         """How far moves and new means have lowered the loss since the last call."""
-        gain = math.fsum(self._gains.tolist())
-        self._gains.fill(0)
+        gains = self._tallies[:, _GAIN]
+        gain = math.fsum(gains.tolist())
+        gains.fill(0)
         return gain
 
 
-@kernel
+@shared
+def _list_moves(
+    old: np.ndarray, new: np.ndarray, moves: _Moves, start: int, stop: int, seat: int
+) -> None:
+    for section in range(start, stop):
+        first = end = section * _SECTION
+        last = min(first + _SECTION, len(old))
+        whole = last & -LANES
+        for i in range(first, whole, LANES):
+            end = v.append_where(moves.rows, end, i, v.load(old, i) != v.load(new, i))
+        for i in range(whole, last):
+            moves.rows[end] = i
+            end += old[i] != new[i]
+        for m in range(first, end):
+            i = np.uint32(moves.rows[m])
+            moves.groups[2 * m], moves.groups[2 * m + 1] = old[i], new[i]
+            old[i] = new[i]
+        moves.counts[section] = end - first
+
+
+@shared
 def _move(
     rows: Rows,
     weights: np.ndarray,
-    moved: np.ndarray,
-    old: np.ndarray,
-    new: np.ndarray,
+    moves: _Moves,
     points: Rows,
     splitters: np.ndarray,
     limbs: np.ndarray,
-    counts: np.ndarray,
-    touched: np.ndarray,
-    gains: np.ndarray,
-    queue: np.ndarray,
+    tallies: np.ndarray,
+    queues: np.ndarray,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
-    """Apply the moves to groups `start` to `stop`, so that threads share no sum."""
-    width, last = rows.values.shape[1], len(splitters)
+    """Apply the events of groups `start` to `stop`, so that threads share no sum."""
+    width, last, queue = rows.values.shape[1], len(splitters), queues[seat]
     lead = 1 + 1024 // (width + 8)
-    for first in range(0, len(moved), _QUEUE):
+    section = event = 0
+    while section < len(moves.counts):
         count = 0
-        for m in range(first, min(first + _QUEUE, len(moved))):
-            queue[count] = 2 * m
-            count += (start <= old[m]) & (old[m] < stop)
-            queue[count] = 2 * m + 1
-            count += (start <= new[m]) & (new[m] < stop)
+        while count < _QUEUE and section < len(moves.counts):
+            left = 2 * (section * _SECTION + moves.counts[section]) - event
+            groups = v.load(moves.groups, event)
+            groups = v.where(v.load(_LANE_NUMBERS, 0) < left, groups, v.splat(np.int32(-1)))
+            count = v.append_where(
+                queue, count, event, v.where(groups < start, stop, groups) < stop
+            )
+            event += LANES
+            if left <= LANES:
+                section += 1
+                event = 2 * section * _SECTION
         for place in range(count):
-            ahead = moved[queue[min(place + lead, count - 1)] >> 1]
-            m, joins = queue[place] >> 1, queue[place] & 1
-            i, group, sign = moved[m], np.uint32(old[m] + joins * (new[m] - old[m])), 2 * joins - 1
+            ahead = moves.rows[np.uint32(queue[min(place + lead, count - 1)]) >> 1]
+            at = np.uint32(queue[place])
+            i, group = moves.rows[at >> 1], np.uint32(moves.groups[at])
+            sign = 2 * np.int64(at & 1) - 1
             weight = sign * (weights[i] if weights.size else 1.0)
-            counts[group] += sign * (weight != 0)
-            touched[group] = True
+            tallies[group, _COUNT] += sign * (weight != 0)
+            tallies[group, _TOUCHED] = 1
+            had_group = moves.groups[at >> 1 << 1] >= 0
             squares = v.splat(0.0)
             for column in range(0, width + 1, LANES):
                 v.prefetch(rows.values, (ahead, column))
                 values = read(rows, i, column)
-                if old[m] >= 0:
+                if had_group:
                     gap = values - read(points, group, column)
                     squares = squares + gap * gap
                 rest = (values + v.load(_ONE_HOT, LANES - min(width - column, LANES))) * weight
@@ -162,7 +211,7 @@ def _move(
                     _add(limbs, (group, limb, column), part)
                     rest, limb = rest - part, limb + 1
                 _add(limbs, (group, last, column), rest)
-            gains[group] -= weight * v.total(squares)
+            tallies[group, _GAIN] -= weight * v.total(squares)
 
 
 @inline
@@ -170,22 +219,23 @@ def _add(limbs: np.ndarray, place: Any, part: Any) -> None:
     v.store(limbs, place, v.load(limbs, place) + part)
 
 
-@kernel
+@shared
 def _means(
     points: Rows,
     limbs: np.ndarray,
-    counts: np.ndarray,
-    touched: np.ndarray,
-    gains: np.ndarray,
+    tallies: np.ndarray,
     out: np.ndarray,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
     width = out.shape[1]
     for group in range(start, stop):
-        if not (touched[group] and counts[group]):
+        if not (tallies[group, _TOUCHED] and tallies[group, _COUNT]):
+            for column in range(np.uint64(width)):
+                out[group, column] = points.values[group, column]
             continue
-        touched[group] = False
+        tallies[group, _TOUCHED] = 0
         weight = v.lane(_join(limbs, group, width & -LANES)[0], width % LANES)
         shifts = lengths = v.splat(0.0)
         for column in range(0, width, LANES):
@@ -204,7 +254,7 @@ def _means(
                 unit = out[group, column] / length
                 out[group, column] = unit if length else points.values[group, column]
             gain -= (1 - length) ** 2
-        gains[group] += weight * gain
+        tallies[group, _GAIN] += weight * gain
 
 
 @inline

@@ -9,12 +9,12 @@ import numpy as np
 
 from covey.engine.rows import Rows, as_rows, squared_distance
 from covey.engine.search import screen
-from covey.engine.search.precision import Frame
+from covey.engine.search.precision import Precision
 from covey.engine.search.screen import Panels, Points
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import kernel
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import LANES
-from covey.runtime.threads import map_ranges
 
 _GROUP_PANELS = 32
 _GROUP = _GROUP_PANELS * LANES
@@ -23,9 +23,11 @@ _GROUP = _GROUP_PANELS * LANES
 class Coverage:
     """Starts with no point. `weights` has one for each row."""
 
-    def __init__(self, rows: Rows, weights: np.ndarray, frame: Frame, most_trials: int) -> None:
-        self._rows, self._weights, self._frame = rows, weights, frame
-        self._panels = screen.pack_panels(rows, frame, np.arange(len(weights)))
+    def __init__(
+        self, rows: Rows, weights: np.ndarray, precision: Precision, most_trials: int
+    ) -> None:
+        self._rows, self._weights, self._precision = rows, weights, precision
+        self._panels = screen.pack_panels(rows, precision, np.arange(len(weights)))
         self._squared = np.full(len(weights), np.inf)
         self._limits = np.full(self._panels.ids.shape, np.inf, np.float32)
         self._closer = np.empty((len(self._limits), most_trials), np.uint16)
@@ -36,24 +38,19 @@ class Coverage:
         """Add the first of the rows `trials` that lowers the loss most, and return it."""
         taken = self._rows.take(trials)
         points = Rows(as_rows(taken.values.astype(np.float64)).values, taken.factors)
-        sides = self._frame, self._rows, self._weights, points
-        packed = screen.pack_points(points, self._frame)
+        sides = self._precision, self._rows, self._weights, points
+        packed = screen.pack_points(points, self._precision)
         gains = np.zeros((len(self._losses), len(trials)))
         state = self._squared, self._limits, self._closer
-
-        def weigh(start: int, stop: int) -> None:
-            ids = np.arange(len(trials) + LANES, dtype=np.int32)
-            scratch = ids, v.aligned((len(ids), LANES))
-            _weigh(*sides, self._panels, packed, *state, gains, *scratch, start, stop)
-
         self._added += 1
         checking = min(_GROUP, len(self._weights)) * self._rows.cost / self._added
-        screening = _GROUP_PANELS * self._frame.pair_cost
-        map_ranges(weigh, len(gains), len(trials) * (checking + screening))
+        screening = _GROUP_PANELS * self._precision.pair_cost
+        team = Team(len(gains), len(trials) * (checking + screening))
+        room = team.size, len(trials) + 2 * LANES
+        scratch = np.empty(room, np.int32), v.aligned((*room, LANES))
+        team.run(_weigh, *sides, self._panels, packed, *state, gains, *scratch)
         best = int(np.add.reduce(gains).argmax())
-        map_ranges(
-            lambda a, b: _add(*sides, best, *state, self._losses, a, b), len(gains), checking + 200
-        )
+        Team(len(gains), checking + 200).run(_add, *sides, best, *state, self._losses)
         return int(trials[best])
 
     def draw(self, fractions: np.ndarray) -> np.ndarray:
@@ -63,9 +60,9 @@ class Coverage:
         return chosen[chosen >= 0]
 
 
-@kernel
+@shared
 def _weigh(
-    frame: Frame,
+    precision: Precision,
     rows: Rows,
     weights: np.ndarray,
     points: Rows,
@@ -75,14 +72,17 @@ def _weigh(
     limits: np.ndarray,
     closer: np.ndarray,
     gains: np.ndarray,
-    ids: np.ndarray,
-    bounds: np.ndarray,
+    all_ids: np.ndarray,
+    all_bounds: np.ndarray,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
-    trials = len(points.values)
+    trials, ids, bounds = len(points.values), all_ids[seat], all_bounds[seat]
+    for trial in range(trials):
+        ids[trial] = trial
     for p in range(start * _GROUP_PANELS, min(stop * _GROUP_PANELS, len(limits))):
-        screen.lower_bounds(frame, panels, p, packed, ids, trials, bounds)
+        screen.lower_bounds(precision, panels, p, packed, ids, trials, bounds)
         present = (1 << min(LANES, len(weights) - p * LANES)) - 1
         for trial in range(trials):
             passed = v.bits(v.load(bounds, trial) <= v.load(limits, p)) & present
@@ -94,9 +94,9 @@ def _weigh(
                 gains[p // _GROUP_PANELS, trial] += weights[i] * gain
 
 
-@kernel
+@shared
 def _add(
-    frame: Frame,
+    precision: Precision,
     rows: Rows,
     weights: np.ndarray,
     points: Rows,
@@ -107,6 +107,7 @@ def _add(
     losses: np.ndarray,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
     for group in range(start, stop):
         loss = v.splat(0.0)
@@ -117,7 +118,7 @@ def _add(
                 passed &= passed - 1
                 i = p * LANES + lane
                 squared[i] = min(squared[i], squared_distance(rows, i, points, trial))
-                limits[p, lane] = screen.as_bound(frame, squared[i])
+                limits[p, lane] = screen.as_bound(precision, squared[i])
             left = min(LANES, len(weights) - p * LANES)
             loss = loss + v.load_first(squared, p * LANES, left) * v.load_first(
                 weights, p * LANES, left

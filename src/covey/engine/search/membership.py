@@ -16,29 +16,25 @@ class Membership:
         self._rows, self._weights = rows, weights
         self._tracker = Tracker(rows, precision, part)
         self.labels = spill.empty(len(rows.values), np.int32, many=True)
-        self._as_tracked = False
 
     def clear(self) -> None:
         """Put every row in no cluster, which is the label -1."""
         self.labels.fill(-1)
-        self._as_tracked = False
 
     def follow(self, centres: Rows, moves: dict[int, int], into: GroupSums | None) -> None:
         """Give each row to its nearest centre, or to the one that `moves` names for it.
 
         Rows that change cluster are moved in the sums `into`, if there are any.
         """
-        known, self._as_tracked = self._as_tracked and not moves, False
-        changed, labels = self._tracker.follow(centres), self._tracker.labels
+        self._tracker.follow(centres)
+        labels = self._tracker.labels
         if moves:
             labels = labels.copy()
             labels[list(moves)] = list(moves.values())
         if into is None:
             self.labels[:] = labels
         else:
-            moved = changed if known else None
-            into.move(self._rows, self._weights, self.labels, labels, centres, moved)
-        self._as_tracked = not moves
+            into.move(self._rows, self._weights, self.labels, labels, centres)
 
     def distances(self, centres: Rows) -> np.ndarray:
         """The squared distance from each row to the centre of its cluster."""

@@ -16,10 +16,11 @@ import numpy as np
 
 from covey.engine.rows import Rows, fetch, squared_distance
 from covey.engine.search import screen
-from covey.engine.search.precision import Frame
+from covey.engine.search.precision import Precision
 from covey.engine.search.screen import Panels, Points
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.compiler import inline
+from covey.engine.simd.team import shared
 from covey.engine.simd.vectors import LANES
 
 GUARD = 2.0**-20
@@ -29,25 +30,35 @@ _QUEUE = 4096
 
 
 class Scratch(NamedTuple):
-    """`found` and `exact` are a batch's labels and their distances. `queue` lists its checks."""
+    """`found` and `exact` are a batch's labels and their distances. `queue` lists its checks.
+
+    `done` counts the points screened and the checks made.
+    """
 
     ids: np.ndarray
     bounds: np.ndarray
     found: np.ndarray
     exact: np.ndarray
     queue: np.ndarray
+    done: np.ndarray
 
     @classmethod
-    def of(cls, count: int) -> "Scratch":
-        room = count + 2 * LANES
-        batch = np.empty(_BATCH * LANES, np.int32), np.empty(_BATCH * LANES)
-        queue = np.empty((2, _QUEUE + LANES * room), np.int32)
-        return cls(np.arange(room, dtype=np.int32), v.aligned((room, LANES)), *batch, queue)
+    def of(cls, count: int, seats: int) -> "Scratch":
+        """Room for `count` points, with one more axis in front for the seats of a team."""
+        room, batch = count + 2 * LANES, (seats, _BATCH * LANES)
+        return cls(
+            np.empty((seats, room + LANES), np.int32),
+            v.aligned((seats, room, LANES)),
+            np.empty(batch, np.int32),
+            np.empty(batch),
+            np.empty((seats, 2, _QUEUE + LANES * room), np.int32),
+            np.zeros((2, seats), np.int64),
+        )
 
 
-@kernel
+@shared
 def sweep(
-    frame: Frame,
+    precision: Precision,
     rows: Rows,
     panels: Panels,
     points: Rows,
@@ -57,14 +68,19 @@ def sweep(
     slack: np.ndarray,
     moves: np.ndarray,
     keys: np.ndarray,
-    scratch: Scratch,
-    changed: np.ndarray,
+    every: Scratch,
     start: int,
     stop: int,
-) -> tuple[int, int, int]:
-    """Returns the points screened, the checks made, and the rows listed in `changed`."""
-    ids, bounds, count = scratch.ids, scratch.bounds, len(packed)
-    screened = checks = moved = 0
+    seat: int,
+) -> None:
+    """Update the `labels` of the rows in these panels."""
+    ids, bounds, count = every.ids[seat], every.bounds[seat], len(packed)
+    scratch = Scratch(
+        ids, bounds, every.found[seat], every.exact[seat], every.queue[seat], every.done
+    )
+    for j in range(count):
+        ids[j] = j
+    screened = checks = 0
     while start < stop:
         p, queued = start, 0
         while p < min(stop, start + _BATCH) and queued < _QUEUE:
@@ -75,8 +91,8 @@ def sweep(
                 v.store(scratch.found, place, ids[0])
                 slack[p, ids[0]] = 0
             else:
-                screen.lower_bounds(frame, panels, p, packed, ids, count, bounds)
-                upper, queued = _choose(frame, panels, p, packed, scratch, count, place, queued)
+                screen.lower_bounds(precision, panels, p, packed, ids, count, bounds)
+                upper, queued = _choose(precision, panels, p, packed, scratch, count, place, queued)
                 screened += count
                 if keys.size:
                     v.store(keys, p, _sorting_keys(scratch, count, place, upper, len(packed)))
@@ -84,14 +100,15 @@ def sweep(
                     _renew(slack, p, ids, count, bounds, upper)
             p += 1
         _check(rows, panels.ids[start:], points, scratch, queued)
-        moved = _record(panels.ids, scratch.found, start, p, lane_labels, labels, changed, moved)
+        _record(panels.ids, scratch, start, p, lane_labels, labels)
         start, checks = p, checks + queued
-    return screened, checks, moved
+    scratch.done[0, seat] += screened
+    scratch.done[1, seat] += checks
 
 
 @inline
 def _choose(
-    frame: Frame,
+    precision: Precision,
     panels: Panels,
     p: int,
     packed: Points,
@@ -109,7 +126,9 @@ def _choose(
         winners = v.where(lower < best, j, winners)
         second = v.minimum(v.maximum(lower, best), second)
         best = v.minimum(lower, best)
-        upper = v.minimum(screen.upper_bounds(frame, panels, p, packed, np.uint32(j), lower), upper)
+        upper = v.minimum(
+            screen.upper_bounds(precision, panels, p, packed, np.uint32(j), lower), upper
+        )
     v.store(scratch.found, place, winners)
     if v.bits(second <= upper):
         v.store(scratch.exact, place, np.inf)
@@ -135,26 +154,17 @@ def _check(rows: Rows, ids: np.ndarray, points: Rows, scratch: Scratch, queued: 
 
 @inline
 def _record(
-    ids: Any,
-    found: Any,
-    start: int,
-    stop: int,
-    lane_labels: Any,
-    labels: Any,
-    changed: Any,
-    moved: int,
-) -> int:
-    """Write a batch's new labels, and add their rows to `changed`."""
-    count = moved
+    ids: Any, scratch: Scratch, start: int, stop: int, lane_labels: Any, labels: Any
+) -> None:
+    """Write those of a batch's labels that have changed."""
+    changed, count = scratch.queue[0], 0
     for p in range(start, stop):
-        differs = v.load(found, (p - start) * LANES) != v.load(lane_labels, p)
-        count = v.append_where(changed, count, p * LANES, differs)
-    for place in changed[moved:count]:
-        p, lane = place // LANES, place % LANES
-        lane_labels[p, lane] = label = found[place - start * LANES]
-        labels[ids[p, lane]], changed[moved] = label, ids[p, lane]
-        moved += place < len(labels)
-    return moved
+        found = v.load(scratch.found, (p - start) * LANES)
+        count = v.append_where(changed, count, (p - start) * LANES, found != v.load(lane_labels, p))
+        v.store(lane_labels, p, found)
+    for entry in range(count):
+        place = np.uint32(changed[entry])
+        labels[ids[start + place // LANES, place % LANES]] = scratch.found[place]
 
 
 @inline

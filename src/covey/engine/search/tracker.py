@@ -1,8 +1,8 @@
 """Each row's nearest point, kept up to date while the points move a little at a time.
 
-The rows are packed, and now and then sorted so that a panel's 16 share a nearest point, a
-runner-up and a like lead. A row is measured in float64 only when the screen leaves two points in
-the running for it. `sweep` has the bounds that spare most of the screening.
+The rows are packed, and now and then sorted so that a panel's 16 have the same nearest and
+second-nearest point, and a similar gap between the two. A row is measured in float64 only when the
+screen leaves two points in the running for it. `sweep` has the bounds that spare most screening.
 """
 
 import numpy as np
@@ -11,9 +11,10 @@ from covey.engine.rows import Rows, paired_distances
 from covey.engine.search import screen
 from covey.engine.search.nearest import measuring_pays
 from covey.engine.search.pairs import closest
-from covey.engine.search.precision import Frame
+from covey.engine.search.precision import Precision
 from covey.engine.search.sweep import GUARD, Scratch, sweep
 from covey.engine.simd import vectors as v
+from covey.engine.simd.team import Team
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
 from covey.runtime.threads import map_ranges
@@ -31,21 +32,19 @@ _WINDOW_ROWS_A_POINT = 2048
 class Tracker:
     """Follows the nearest point of each of `rows`, in `labels`. They are this `part` of all."""
 
-    def __init__(self, rows: Rows, frame: Frame, part: float = 1) -> None:
+    def __init__(self, rows: Rows, precision: Precision, part: float = 1) -> None:
         self._rows, self._part = rows, part
         self.labels = spill.full(len(rows.values), 0, np.int32, many=True)
         self._points: Rows | None = None
-        self._frame, self._packed = frame, False
+        self._precision, self._packed = precision, False
 
-    def follow(self, points: Rows) -> np.ndarray:
-        """Update `labels`, and list the rows that changed. `points` must not change afterwards."""
+    def follow(self, points: Rows) -> None:
+        """Update `labels`. `points` must not change afterwards."""
         if not self._packed:
             if measuring_pays(self._rows, points, _LIKELY_PASSES):
-                nearest = closest(self._rows, points).indices[:, 0]
-                changed = (nearest != self.labels).nonzero()[0]
-                self.labels[:] = nearest
-                return changed
-            self._pack(self._frame)
+                self.labels[:] = closest(self._rows, points).indices[:, 0]
+                return
+            self._pack(self._precision)
         count = len(points.values)
         if self._keys.size:
             self._sort()
@@ -54,26 +53,25 @@ class Tracker:
         elif self._slack.size:
             self._note_moves(points, self._points)
         self._points = points
-        screened, checks, changed = self._sweep(points)
-        self._screening += screened * self._frame.pair_cost
+        screened, checks = self._sweep(points)
+        self._screening += screened * self._precision.pair_cost
         self._density = screened / (count * len(self._lane_labels))
         # A few checks are let pass, as packing again has its cost too.
-        frame = self._frame.after(LANES * screened, checks - len(self.labels) // 4)
-        if frame is not self._frame:
-            self._pack(frame)
-        return changed
+        precision = self._precision.after(LANES * screened, checks - len(self.labels) // 4)
+        if precision is not self._precision:
+            self._pack(precision)
 
-    def _pack(self, frame: Frame) -> None:
-        self._frame, self._points, self._packed = frame, None, True
+    def _pack(self, precision: Precision) -> None:
+        self._precision, self._points, self._packed = precision, None, True
         vars(self).pop("_panels", None)  # Two copies are never held at once.
-        self._panels = screen.empty_panels(self._rows, frame, len(self.labels), many=True)
-        screen.pack_panels(self._rows, frame, np.arange(len(self.labels)), self._panels)
+        self._panels = screen.empty_panels(self._rows, precision, len(self.labels), many=True)
+        screen.pack_panels(self._rows, precision, np.arange(len(self.labels)), self._panels)
         self._lane_labels = spill.copy(self.labels[self._panels.ids], many=True)
         self._screening, self._sorts, self._keys = 0.0, 0, _NO_KEYS
 
     def _start(self, count: int) -> None:
         shape = len(self._lane_labels), -(-count // LANES) * LANES
-        pays = count * self._frame.pair_cost >= WORTH_BOUNDING
+        pays = count * self._precision.pair_cost >= WORTH_BOUNDING
         fits = 4 * shape[0] * shape[1] <= max(
             SLACK_BYTES * self._part, self._rows.values.nbytes // 2
         )
@@ -87,8 +85,8 @@ class Tracker:
         count = len(points.values)
         moved = np.sqrt(paired_distances(points, before, np.arange(count, dtype=np.int32)))
         with np.errstate(over="ignore"):
-            self._moves[:count] = moved * (self._frame.scale * (1 + GUARD)) + 2.0**-50
-        sorting = LANES * (2 * self._rows.cost + 15) + count * self._frame.pair_cost
+            self._moves[:count] = moved * (self._precision.scale * (1 + GUARD)) + 2.0**-50
+        sorting = LANES * (2 * self._rows.cost + 15) + count * self._precision.pair_cost
         if self._screening > sorting * len(self._lane_labels) * 2.5 ** (self._sorts - 1):
             self._keys = spill.empty(self._lane_labels.shape, many=True)
 
@@ -106,7 +104,7 @@ class Tracker:
 
         map_ranges(sort_windows, windows, 20 * count / windows)
         labels[count:] = labels[count - 1]
-        screen.pack_panels(self._rows, self._frame, ids[:count], self._panels)
+        screen.pack_panels(self._rows, self._precision, ids[:count], self._panels)
         self._slack[:, : len(self._points.values)] = 0
         self._screening, self._sorts, self._density, self._keys = (
             0.0,
@@ -115,26 +113,13 @@ class Tracker:
             _NO_KEYS,
         )
 
-    def _sweep(self, points: Rows) -> tuple[int, int, np.ndarray]:
-        count = len(points.values)
-        sides = (
-            self._frame,
-            self._rows,
-            self._panels,
-            points,
-            screen.pack_points(points, self._frame),
-        )
+    def _sweep(self, points: Rows) -> list[int]:
+        """Returns how many points were screened against a panel, and how many rows checked."""
+        count, precision = len(points.values), self._precision
+        sides = precision, self._rows, self._panels, points, screen.pack_points(points, precision)
         state = self.labels, self._lane_labels, self._slack, self._moves, self._keys
-
-        def task(start: int, stop: int) -> tuple[int, int, np.ndarray]:
-            changed = np.empty((stop - start + 1) * LANES, np.int32)
-            screened, checks, moved = sweep(*sides, *state, Scratch.of(count), changed, start, stop)
-            return screened, checks, changed[:moved]
-
-        cost = self._density * count * self._frame.pair_cost + 2 * self._rows.cost + 20
-        screened, checks, changed = zip(
-            *map_ranges(task, len(self._lane_labels), cost), strict=True
-        )
-        rows = np.concatenate(changed)
-        rows.sort()
-        return sum(screened), sum(checks), rows.astype(np.intp)
+        cost = self._density * count * precision.pair_cost + 2 * self._rows.cost + 20
+        team = Team(len(self._lane_labels), cost)
+        scratch = Scratch.of(count, team.size)
+        team.run(sweep, *sides, *state, scratch)
+        return list(map(sum, scratch.done.tolist()))

@@ -10,11 +10,11 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
+from covey.engine.simd.host import FEATURES
 from covey.engine.simd.vectors import (
     I32,
     LANES,
@@ -33,19 +33,9 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 # How many words ahead of the loop a panel is fetched from memory.
 _LEAD = 64
 
-
-def _features() -> set[str]:
-    listed = numba.config.CPU_FEATURES
-    if listed is None:
-        listed = binding.get_host_cpu_features().flatten()
-    found = {name[1:] for name in listed.split(",") if name.startswith("+")}
-    return found if numba.config.ENABLE_AVX else {name for name in found if "avx" not in name}
-
-
-_HOST = _features()
-_REGISTER_WORDS = 16 if "avx512bw" in _HOST else 8 if "avx2" in _HOST else 4
-_VNNI = "avx512vnni" in _HOST or ("avxvnni" in _HOST and _REGISTER_WORDS == 8)
-_X86 = "ssse3" in _HOST
+_REGISTER_WORDS = 16 if "avx512bw" in FEATURES else 8 if "avx2" in FEATURES else 4
+_VNNI = "avx512vnni" in FEATURES or ("avxvnni" in FEATURES and _REGISTER_WORDS == 8)
+_X86 = "ssse3" in FEATURES
 _MULTIPLY_BYTES, _MULTIPLY_SHORTS = {
     4: ("ssse3.pmadd.ub.sw.128", "sse2.pmadd.wd"),
     8: ("avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
@@ -58,7 +48,7 @@ HEIGHT = 8 if _REGISTER_WORDS == 16 else 4
 BYTE_SHIFT = 128 if _X86 else 0
 # Without VNNI two products of bytes meet in 16 bits, which 2 * 255 * 63 fits.
 POINT_LEVELS = 63 if _X86 and not _VNNI else 127
-FAST_BYTES = _X86 or "dotprod" in _HOST
+FAST_BYTES = _X86 or "dotprod" in FEATURES
 FAST_SHORTS = _X86
 
 
@@ -103,8 +93,12 @@ def _register_step(bits: int, builder: Any, sums: Any, lanes: Any, word: Any) ->
         return builder.add(
             sums, call(builder, f"llvm.x86.{_MULTIPLY_SHORTS}", sums.type, first, second)
         )
-    if "dotprod" in _HOST and bits == 8:
-        return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, first, second)
+    if "dotprod" in FEATURES and bits == 8:
+        # LLVM's intrinsic would abort on a processor whose name it does not know.
+        binding.initialize_native_asmparser()
+        code = ".arch_extension dotprod\\0Asdot $0.4s, $2.16b, $3.16b"
+        kind = ir.FunctionType(sums.type, [sums.type, first.type, second.type])
+        return builder.asm(kind, code, "=w,0,w,w", [sums, first, second], side_effect=False)
     wide = ir.VectorType(I32, each * count)
     products = builder.mul(builder.sext(first, wide), builder.sext(second, wide))
     for part in range(each):

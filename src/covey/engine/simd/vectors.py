@@ -17,6 +17,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from covey.engine.simd.host import FEATURES
 from covey.runtime import spill
 
 LANES = 16
@@ -177,15 +178,39 @@ def append_where(_: Any, array: Any, count: Any, first: Any, mask: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start = _as_vector(context, builder, args[2], first, types.int32)
-        kind = start.type
-        numbers = builder.add(start, kind(list(range(LANES))))
-        name = f"llvm.experimental.vector.compress.{suffix(kind)}"
-        kept = call(builder, name, kind, numbers, args[3], kind(None))
-        builder.store(kept, _address(context, builder, signature, args), align=1)
-        added = builder.ctpop(builder.bitcast(args[3], ir.IntType(LANES)))
-        return builder.add(args[1], builder.zext(added, args[1].type))
+        place = builder.bitcast(_address(context, builder, signature, args), I32.as_pointer())
+        chosen = builder.zext(builder.bitcast(args[3], ir.IntType(LANES)), args[1].type)
+        # Only AVX-512 has an instruction for this. Elsewhere LLVM's `compress` is slow, and
+        # LLVM 22 miscompiles it for SVE.
+        if "avx512f" in FEATURES:
+            kind = start.type
+            numbers = builder.add(start, kind(list(range(LANES))))
+            name = f"llvm.experimental.vector.compress.{suffix(kind)}"
+            kept = call(builder, name, kind, numbers, args[3], kind(None))
+            builder.store(kept, builder.bitcast(place, kind.as_pointer()), align=1)
+        else:
+            _append_by_table(builder, place, start, chosen)
+        return builder.add(args[1], builder.ctpop(chosen))
 
     return types.intp(array, types.intp, first, mask), emit
+
+
+def _append_by_table(builder: Any, place: Any, start: Any, chosen: Any) -> None:
+    """Emit `append_where` for eight lanes at a time, from a table of each byte's set bits."""
+    places = [[bit for bit in range(8) if byte >> bit & 1] for byte in range(256)]
+    listed = bytearray(b"".join(bytes(row).ljust(8, b"\0") for row in places))
+    table = cgutils.make_bytearray(listed)
+    table = builder.module.globals.get("set_bits") or cgutils.global_constant(
+        builder, "set_bits", table
+    )
+    table = builder.bitcast(table, ir.VectorType(ir.IntType(8), 8).as_pointer())
+    start = shuffle(builder, start, start, range(8))
+    for half in 0, 8:
+        byte = builder.and_(builder.lshr(chosen, chosen.type(half)), chosen.type(255))
+        lanes = builder.zext(builder.load(builder.gep(table, [byte]), align=1), start.type)
+        numbers = builder.add(builder.add(start, start.type([half] * 8)), lanes)
+        builder.store(numbers, builder.bitcast(place, start.type.as_pointer()), align=1)
+        place = builder.gep(place, [builder.ctpop(byte)])
 
 
 @instruction

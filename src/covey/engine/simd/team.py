@@ -1,0 +1,234 @@
+"""One kernel run by several threads, none of which returns to Python between its pieces.
+
+The caller writes the kernel's address and arguments into a *job*, and deals ranges of pieces to
+the *seats* of a board. Each thread takes pieces from the front of its own range, so that it meets
+the same rows in each pass, and then from the back of the others'. A worker with nothing to do
+watches its seat for about a millisecond, so the next pass need not wake it.
+
+The caller waits only for pieces that have been begun, never for a worker to arrive, and a waiting
+thread gives its core to any other that wants it. On a busy machine the caller thus does the work
+itself. It returns to Python about every 20 ms, so Ctrl-C is prompt.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from covey.engine.simd import atomics
+from covey.engine.simd.compiler import call_inline, inline, kernel
+from covey.engine.simd.vectors import aligned, instruction
+from covey.runtime import threads
+
+PIECES_PER_THREAD = 24
+# In nanoseconds. Claiming a piece and starting on it takes about a twentieth of this.
+_SHORTEST_PIECE = 8_000
+# How often an idle worker gives way before it sleeps, and how often the caller pauses for the last
+# pieces before it starts to give way.
+_YIELDS, _PAUSES = 4000, 4000
+
+# A board has a row for each seat, one that counts finished pieces, and one with the range of items.
+_SEATS = 1024
+_FINISHED, _RANGE = _SEATS, _SEATS + 1
+# A seat's word holds its next piece, the end of its pieces and the team's size, in these bits each.
+_BITS = 20
+_FIELD = 2**_BITS - 1
+# A job has the address of a function, and after one cache line that function's arguments.
+_JOB_WORDS, _ARGUMENTS = 512, 8
+_NO_JOB = np.empty(0, np.int64)
+
+_WORD = ir.IntType(64)
+_PIECE = ir.FunctionType(ir.VoidType(), [_WORD.as_pointer(), _WORD, _WORD, _WORD])
+
+
+class Team:
+    """The threads that `count` items are worth, if each takes `cost` nanoseconds.
+
+    There are `size` of them. Their seats, from 0 up, pick each one's scratch memory.
+    """
+
+    def __init__(self, count: int, cost: float) -> None:
+        self._count, self._work = count, count * cost
+        # A worker that is awake already costs next to nothing, so less is worth sharing.
+        worth = int(4 * self._work / threads.WORTH_SHARING)
+        alone = worth < 2 or threads.in_task()
+        self.size = 1 if alone else min(threads.thread_count(), count, worth, _SEATS)
+
+    def run(
+        self, function: Callable[..., Any], *args: Any, per_thread: int = PIECES_PER_THREAD
+    ) -> None:
+        """Call a `shared` function over ranges that cover the items.
+
+        The ranges depend on the cost and on the threads, so results must not depend on them.
+        """
+        count, size = self._count, self.size
+        if size == 1 and self._work <= threads.LONGEST_CHUNK:
+            function(_NO_JOB, 0, count, args)
+            return
+        rounds = min(count // size, 1 + int(self._work / size / threads.LONGEST_CHUNK))
+        each = max(1, min(per_thread, int(self._work / rounds / size / _SHORTEST_PIECE)))
+        for at in range(rounds):
+            start, stop = count * at // rounds, count * (at + 1) // rounds
+            board = _board()
+            if size == 1 or board.taken.locked():  # Another caller has the workers.
+                function(_NO_JOB, start, stop, args)
+                continue
+            with board.taken:
+                function(board.job, start, stop, args)
+                board.lead(start, stop, min(size * each, stop - start), size)
+
+
+def shared(function: Callable[..., None]) -> Callable[..., Any]:
+    """Compile `function(*args, start, stop, seat)` as a kernel for `Team.run`.
+
+    It does the items from `start` to `stop`. No two calls with one `seat` run at the same time.
+    """
+
+    @instruction
+    def launch(_: Any, job: Any, start: Any, stop: Any, args: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            if context.get_abi_sizeof(values[3].type) > 8 * (_JOB_WORDS - _ARGUMENTS):
+                raise TypeError(f"{function.__qualname__} has too many arguments for a job.")
+            piece = _piece(context, builder.module, function, args)
+            words = context.make_array(job)(context, builder, values[0])
+            with builder.if_else(cgutils.is_null(builder, words.nitems)) as (alone, posted):
+                with alone:
+                    held = cgutils.alloca_once_value(builder, values[3])
+                    held = builder.bitcast(held, _WORD.as_pointer())
+                    builder.call(piece, [held, values[1], values[2], _WORD(0)])
+                with posted:
+                    builder.store(builder.ptrtoint(piece, _WORD), words.data)
+                    place = builder.gep(words.data, [_WORD(_ARGUMENTS)])
+                    builder.store(values[3], builder.bitcast(place, values[3].type.as_pointer()))
+
+        return types.none(job, types.int64, types.int64, args), emit
+
+    def run_or_post(job: np.ndarray, start: int, stop: int, args: Any) -> None:
+        launch(job, start, stop, args)
+
+    run_or_post.__module__, run_or_post.__qualname__ = function.__module__, function.__qualname__
+    return kernel(run_or_post)
+
+
+def _piece(context: Any, module: Any, function: Callable[..., None], kinds: Any) -> Any:
+    """Emit a C function that finds `function`'s arguments in memory, and calls it for a range."""
+    piece = ir.Function(module, _PIECE, "piece")
+    piece.linkage = "internal"
+    piece.attributes.add("noinline")
+    builder = ir.IRBuilder(piece.append_basic_block())
+    held = builder.bitcast(piece.args[0], context.get_value_type(kinds).as_pointer())
+    args = [*cgutils.unpack_tuple(builder, builder.load(held), len(kinds)), *piece.args[1:]]
+    call_inline(context, builder, function, [*kinds, *[types.int64] * 3], args)
+    builder.ret_void()
+    return piece
+
+
+class _Board:
+    """What the threads of this process share. One caller at a time has `taken` it."""
+
+    def __init__(self) -> None:
+        self.words = aligned((_RANGE + 1, 16), np.int64)
+        self.words.fill(0)
+        self.job = aligned((_JOB_WORDS,), np.int64)
+        self.taken = threading.Lock()
+        self._recalls = np.frombuffer(threads.recalls, np.int64).reshape(1, 1)
+        self._awake: set[int] = set()
+        self._size = 0
+        # Compile both now, so that no worker waits for the compiler.
+        _serve(self.words, self.job, self._recalls, 0, 0)
+        _lead(self.words, self.job, 0, 0, 0, 0)
+
+    def lead(self, start: int, stop: int, pieces: int, size: int) -> None:
+        """Do the job that has been posted, with `size` threads."""
+        try:
+            self._size = size
+            for seat in range(1, size):
+                if seat not in self._awake:
+                    self._awake.add(seat)
+                    threads.submit(functools.partial(self._attend, seat))
+            _lead(self.words, self.job, start, stop, pieces, size)
+        finally:
+            self._size = 0
+
+    def _attend(self, seat: int) -> None:
+        _serve(self.words, self.job, self._recalls, seat, _YIELDS)
+        while seat < self._size:  # A pass that began as this worker left has counted on it.
+            _serve(self.words, self.job, self._recalls, seat, _YIELDS)
+        self._awake.discard(seat)
+
+
+_board = functools.cache(_Board)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_board.cache_clear)
+
+
+@kernel
+def _lead(
+    board: np.ndarray, job: np.ndarray, start: int, stop: int, pieces: int, size: int
+) -> None:
+    board[_RANGE, 0], board[_RANGE, 1], board[_RANGE, 2] = start, stop - start, pieces
+    atomics.write(board, _FINISHED, 0)
+    for seat in range(size):
+        first, end = pieces * seat // size, pieces * (seat + 1) // size
+        atomics.write(board, seat, first | end << _BITS | size << 2 * _BITS)
+    _take_pieces(board, job, 0, size)
+    waited = 0
+    while atomics.read(board, _FINISHED) < pieces:
+        if waited < _PAUSES:
+            atomics.pause()
+        else:
+            atomics.give_way()
+        waited += 1
+
+
+@kernel
+def _serve(
+    board: np.ndarray, job: np.ndarray, recalls: np.ndarray, seat: int, patience: int
+) -> None:
+    idle, recalled = 0, atomics.read(recalls, 0)
+    while idle < patience:
+        word = atomics.read(board, seat)
+        if word & _FIELD < word >> _BITS & _FIELD:
+            _take_pieces(board, job, seat, word >> 2 * _BITS)
+            idle = 0
+        elif atomics.read(recalls, 0) != recalled:
+            return
+        else:
+            atomics.give_way()
+            idle += 1
+
+
+@inline
+def _take_pieces(board: np.ndarray, job: np.ndarray, seat: int, size: int) -> None:
+    """The job is read only once a piece is claimed, as it cannot change until that is finished.
+
+    A thread may have been held up since an earlier pass, so each claim checks the team's size.
+    """
+    step = 0
+    while step < size:
+        owner = (seat + step) % size
+        word = atomics.read(board, owner)
+        first, end = word & _FIELD, word >> _BITS & _FIELD
+        if first >= end or seat >= word >> 2 * _BITS:
+            step += 1
+        elif atomics.replace(board, owner, word, word - 2**_BITS if step else word + 1):
+            piece = end - 1 if step else first
+            start, count, pieces = board[_RANGE, 0], board[_RANGE, 1], board[_RANGE, 2]
+            _call(job, start + count * piece // pieces, start + count * (piece + 1) // pieces, seat)
+            atomics.add(board, _FINISHED, 1)
+
+
+@instruction
+def _call(_: Any, job: Any, start: Any, stop: Any, seat: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        words = context.make_array(job)(context, builder, args[0]).data
+        piece = builder.inttoptr(builder.load(words), _PIECE.as_pointer())
+        builder.call(piece, [builder.gep(words, [_WORD(_ARGUMENTS)]), *args[1:]])
+
+    return types.none(job, types.int64, types.int64, types.int64), emit
