@@ -2,19 +2,22 @@
 
 This is the arithmetic of k-means++. The screen rules out the rows that a trial point cannot
 bring closer, the rest are measured exactly, and totals are kept over fixed groups of rows. So
-every host draws and chooses the same rows.
+every host draws and chooses the same rows. A small job measures every row, with no screen.
 """
 
 import numpy as np
 
 from covey.engine.rows import Rows, as_rows, squared_distance
 from covey.engine.search import screen
-from covey.engine.search.precision import Precision
+from covey.engine.search.plain import plain_distances
+from covey.engine.search.precision import Precision, choose_precision
 from covey.engine.search.screen import Panels, Points
+from covey.engine.search.self_check import check_once
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import kernel
 from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import LANES
+from covey.runtime.small_jobs import plain_will_do
 
 _GROUP_PANELS = 32
 _GROUP = _GROUP_PANELS * LANES
@@ -27,9 +30,9 @@ class Coverage:
         self, rows: Rows, weights: np.ndarray, precision: Precision, most_trials: int
     ) -> None:
         self._rows, self._weights, self._precision = rows, weights, precision
-        self._panels = screen.pack_panels(rows, precision, np.arange(len(weights)))
+        self._panels: Panels | None = None
         self._squared = np.full(len(weights), np.inf)
-        self._limits = np.full(self._panels.ids.shape, np.inf, np.float32)
+        self._limits = np.full((-(-len(weights) // LANES), LANES), np.inf, np.float32)
         self._closer = np.empty((len(self._limits), most_trials), np.uint16)
         self._losses = np.empty(-(-len(weights) // _GROUP))
         self._added = 0
@@ -39,7 +42,11 @@ class Coverage:
         taken = self._rows.take(trials)
         points = Rows(as_rows(taken.values.astype(np.float64)).values, taken.factors)
         sides = self._precision, self._rows, self._weights, points
-        packed = screen.pack_points(points, self._precision)
+        measuring = len(trials) * len(self._weights) * 2 * self._rows.cost
+        if self._panels is None and not plain_will_do(measuring):
+            check_once("k-means++", _agrees, self._rows, points)
+            self._pack()
+        packed = None if self._panels is None else screen.pack_points(points, self._precision)
         gains = np.zeros((len(self._losses), len(trials)))
         state = self._squared, self._limits, self._closer
         self._added += 1
@@ -53,11 +60,28 @@ class Coverage:
         Team(len(gains), checking + 200).run(_add, *sides, best, *state, self._losses)
         return int(trials[best])
 
+    def _pack(self) -> None:
+        order = np.arange(len(self._weights))
+        self._panels = screen.pack_panels(self._rows, self._precision, order)
+
     def draw(self, fractions: np.ndarray) -> np.ndarray:
         """The rows that lie these fractions of the way through the loss, in row order."""
         chosen = np.empty(len(fractions), np.int64)
         _draw(self._weights, self._squared, self._losses, fractions, chosen)
         return chosen[chosen >= 0]
+
+
+def _agrees(rows: Rows, points: Rows) -> bool:
+    """Whether the rows that are chosen are those that lower the plain loss most."""
+    distances, least = plain_distances(rows, rows), np.inf
+    coverage = Coverage(rows, np.ones(len(distances)), choose_precision(rows, fine=True), 9)
+    coverage._pack()
+    for trials in np.split(np.arange(46), range(1, 46, 9)):
+        best = trials[np.minimum(least, distances[trials]).sum(axis=1).argmin()]
+        least = np.minimum(least, distances[best])
+        if coverage.add_best(trials) != best or not np.array_equal(coverage._squared, least):
+            return False
+    return True
 
 
 @shared
@@ -66,7 +90,7 @@ def _weigh(
     rows: Rows,
     weights: np.ndarray,
     points: Rows,
-    panels: Panels,
+    panels: Panels | None,
     packed: Points,
     squared: np.ndarray,
     limits: np.ndarray,
@@ -82,10 +106,13 @@ def _weigh(
     for trial in range(trials):
         ids[trial] = trial
     for p in range(start * _GROUP_PANELS, min(stop * _GROUP_PANELS, len(limits))):
-        screen.lower_bounds(precision, panels, p, packed, ids, trials, bounds)
+        if panels is not None:
+            screen.lower_bounds(precision, panels, p, packed, ids, trials, bounds)
         present = (1 << min(LANES, len(weights) - p * LANES)) - 1
         for trial in range(trials):
-            passed = v.bits(v.load(bounds, trial) <= v.load(limits, p)) & present
+            passed = present
+            if panels is not None:
+                passed &= v.bits(v.load(bounds, trial) <= v.load(limits, p))
             closer[p, trial] = passed
             while passed and trials > 1:
                 i = p * LANES + v.lowest_bit(passed)

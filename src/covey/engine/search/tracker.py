@@ -7,11 +7,13 @@ screen leaves two points in the running for it. `sweep` has the bounds that spar
 
 import numpy as np
 
-from covey.engine.rows import Rows, paired_distances
+from covey.engine.rows import Rows, as_rows, paired_distances
 from covey.engine.search import screen
 from covey.engine.search.nearest import measuring_pays
 from covey.engine.search.pairs import closest
-from covey.engine.search.precision import Precision
+from covey.engine.search.plain import plain_nearest
+from covey.engine.search.precision import BYTE, FLOAT, SHORT, Precision, choose_precision
+from covey.engine.search.self_check import check_once
 from covey.engine.search.sweep import GUARD, Scratch, sweep
 from covey.engine.simd import vectors as v
 from covey.engine.simd.team import Team
@@ -44,6 +46,7 @@ class Tracker:
             if measuring_pays(self._rows, points, _LIKELY_PASSES):
                 self.labels[:] = closest(self._rows, points).indices[:, 0]
                 return
+            check_once("k-means assignment", _agrees, self._rows, points)
             self._pack(self._precision)
         count = len(points.values)
         if self._keys.size:
@@ -123,3 +126,18 @@ class Tracker:
         scratch = Scratch.of(count, team.size)
         team.run(sweep, *sides, *state, scratch)
         return list(map(sum, scratch.done.tolist()))
+
+
+def _agrees(rows: Rows, points: Rows) -> bool:
+    """Whether trackers follow moving points as the plain search does, in each precision."""
+    steps = [as_rows(points.values + shift) for shift in (0, 1, 3)]
+    expected = [plain_nearest(rows, moved, 1).indices[:, 0] for moved in steps]
+    fine = choose_precision(rows, fine=True)
+    for precision in fine, *(fine.with_kind(kind) for kind in (FLOAT, SHORT, BYTE)):
+        tracker = Tracker(rows, precision)
+        tracker._pack(precision)
+        for moved, labels in zip(steps, expected, strict=True):
+            tracker.follow(moved)
+            if not np.array_equal(tracker.labels, labels):
+                return False
+    return True

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import hostile
+
+import covey
+from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows
+from covey.engine.search import coverage, self_check, tracker
+from covey.engine.search.nearest import nearest
+from covey.engine.search.pairs import all_distances
+from covey.engine.search.plain import plain_distances, plain_nearest
+from covey.engine.simd import code_cache
+from covey.runtime import small_jobs
+from covey.runtime.errors import ResourceError
+
+X = np.random.default_rng(0).normal(size=(400, 20))
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    """As if no search had passed its check yet. Gives the passes that are then recorded."""
+    recorded, fetch, keep = {}, code_cache.fetch, code_cache.keep
+    monkeypatch.setattr(self_check, "_passed", set())
+    monkeypatch.setattr(
+        code_cache, "fetch", lambda n, key: recorded.get(key) if n == "checked" else fetch(n, key)
+    )
+    monkeypatch.setattr(
+        code_cache,
+        "keep",
+        lambda n, key, text: recorded.update({key: text}) if n == "checked" else keep(n, key, text),
+    )
+    return recorded
+
+
+@pytest.mark.usefixtures("fast_paths")
+@pytest.mark.parametrize(("module", "name"), [(tracker, "sweep"), (coverage, "_weigh")])
+def test_a_miscompiled_kernel_stops_every_fit(unchecked, use_threads, monkeypatch, module, name):
+    use_threads(1)
+    right = getattr(module, name)
+    monkeypatch.setattr(
+        module, name, lambda job, start, stop, args: right(job, start, stop - 1, args)
+    )
+    for _ in range(2):
+        with pytest.raises(ResourceError, match="NUMBA_CPU_NAME"):
+            covey.KMeans(5).fit(X)
+
+
+def test_a_search_is_checked_once_for_each_type_even_across_runs(unchecked):
+    tried = []
+
+    def search(queries, points, k):
+        tried.append(queries.values.dtype)
+        return plain_nearest(queries, points, k)
+
+    for dtype in np.float64, np.float64, np.float32:
+        self_check._passed.clear()
+        self_check.check_search("search", search, as_rows(X.astype(dtype)), as_rows(X))
+    assert tried == [np.float64, np.float32]
+
+
+def test_a_search_that_misses_a_point_fails_its_check(unchecked):
+    def search(queries, points, k):
+        return plain_nearest(queries, points.take(slice(-16)), k)
+
+    with pytest.raises(ResourceError, match="cannot be trusted"):
+        self_check.check_search("search", search, as_rows(X), as_rows(X))
+    assert not unchecked
+
+
+@given(hostile(70), st.sampled_from([SQUARED, MANHATTAN, DOT]), st.booleans())
+def test_the_plain_methods_give_the_kernels_bits(X, metric, unit):
+    rows, points = (as_rows(part, unit and metric == SQUARED) for part in (X, X[::2]))
+    assert (
+        plain_distances(rows, points, metric).tobytes()
+        == all_distances(rows, points, metric).tobytes()
+    )
+    k = min(3, len(points.values))
+    pairs = zip(
+        plain_nearest(rows, points, k, metric), nearest(rows, points, k, metric), strict=True
+    )
+    for plain, compiled in pairs:
+        np.testing.assert_array_equal(plain, compiled)
+
+
+@pytest.mark.parametrize("allowance", [1e5, 1e12])
+def test_sparing_the_compiler_changes_no_bit_of_a_fit(monkeypatch, allowance):
+    expected = covey.KMeans(7).fit(X)
+    monkeypatch.setattr(small_jobs, "ALLOWANCE", allowance)
+    with small_jobs.sparing_the_compiler():
+        found = covey.KMeans(7).fit(X)
+    np.testing.assert_array_equal(found.cluster_centers_, expected.cluster_centers_)
+    np.testing.assert_array_equal(found.loss_history_, expected.loss_history_)
