@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
 import covey
+from covey.base.scoring import confusions
 
 
 @given(st.lists(st.integers(2, 40), min_size=1, max_size=9), st.sampled_from([0.1, 0.2, 0.25, 0.5]))
@@ -22,3 +24,13 @@ def test_scores_are_scikit_learns():
     np.testing.assert_array_equal(
         covey.confusion_matrix(truth, given), metrics.confusion_matrix(truth, given)
     )
+
+
+def test_very_many_classes_are_counted_by_pair_and_refused_as_a_matrix():
+    truth = np.arange(100_000).repeat(2)
+    found = confusions(truth, truth // 2 * 2)
+    assert np.array_equal(found.truth, np.arange(100_000))
+    assert np.array_equal(found.answer, np.arange(50_000).repeat(2) * 2)
+    assert (found.counts == 2).all()
+    with pytest.raises(covey.InputError, match="32,768 classes"):
+        covey.confusion_matrix(truth, truth)

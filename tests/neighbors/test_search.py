@@ -1,10 +1,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
 import covey
+from covey.base.ownership import handed_over
 
 X = np.random.default_rng(0).normal(size=(400, 6))
 NAIVE = {
@@ -78,3 +80,23 @@ def test_it_follows_a_new_metric_and_survives_pickling():
 def test_bad_input_is_named(call, message):
     with pytest.raises(covey.InputError, match=message):
         call(covey.NearestNeighbors().fit(X))
+
+
+@pytest.mark.parametrize("kind", [covey.NearestNeighbors, covey.KNeighborsRegressor])
+@pytest.mark.parametrize("holder", ["array", "read-only view", "frame", "writable map"])
+def test_a_search_answers_for_the_rows_as_they_were_fitted(kind, holder, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(200, 3))
+    X = np.memmap(tmp_path / "rows", float, "w+", shape=rows.shape) if "map" in holder else 0 * rows
+    X[:] = rows
+    view = X.view()
+    view.setflags(write=False)
+    given = {"read-only view": view, "frame": pd.DataFrame(X, copy=False)}.get(holder, X)
+    search = kind(1).fit(given, rows[:, 0])
+    X[:] = rows[::-1]
+    assert np.array_equal(search.kneighbors(rows)[1][:, 0], np.arange(200))
+
+
+def test_rows_that_cannot_change_are_not_copied(tmp_path):
+    np.save(tmp_path / "rows.npy", rows := np.eye(9))
+    for X in np.load(tmp_path / "rows.npy", "r")[1:], handed_over(rows):
+        assert np.shares_memory(covey.NearestNeighbors().fit(X).points_, X)

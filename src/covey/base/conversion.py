@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from covey.base import dask_input
-from covey.runtime import memory, spill
+from covey.runtime import spill
+from covey.runtime.devices import on_host
 from covey.runtime.errors import InputError, NotNumbersError
 from covey.runtime.limits import MOST_SPARSE_VALUES, refuse_above
+from covey.runtime.spans import spans
 
 
 def as_numbers(given: Any, name: str) -> np.ndarray:
@@ -20,13 +22,7 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
         given = _dense(given, name)
     if np.ma.is_masked(given):
         raise InputError(f"{name} has masked values. Fill them, or leave their rows out.")
-    if dask_input.is_dask(given):
-        array = dask_input.computed(given)
-    else:
-        try:
-            array = np.asarray(given)
-        except ValueError as error:
-            raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
+    array = in_this_process(given, name)
     if array.dtype.kind == "c":
         raise InputError(
             f"Complex data not supported: pass the real and imaginary parts of {name}."
@@ -48,6 +44,16 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
     return array.astype(np.float64)
 
 
+def in_this_process(given: Any, name: str = "An array") -> np.ndarray:
+    """As a NumPy array of any type, even from Dask or from a GPU."""
+    if dask_input.is_dask(given):
+        return dask_input.computed(given)
+    try:
+        return np.asarray(on_host(given))
+    except ValueError as error:
+        raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
+
+
 def is_sparse(given: Any) -> bool:
     """Whether it is one of SciPy's sparse matrices or arrays. Asking does not import SciPy."""
     return hasattr(given, "tocsr")
@@ -63,7 +69,7 @@ def _dense(sparse: Any, name: str) -> np.ndarray:
     if sparse.ndim != 2:
         return sparse.toarray()
     rows, count = sparse.tocsr(), sparse.shape[0]
-    return spill.joined((rows[s].toarray() for s in memory.pieces(count, 8 * rows.shape[1])), count)
+    return spill.joined((rows[s].toarray() for s in spans(count, 8 * rows.shape[1])), count)
 
 
 def column_labels(given: Any) -> list[Any]:

@@ -117,9 +117,13 @@ class Estimator:
             return X
         return in_order(X, list(getattr(self, "feature_names_in_", self._labels_in)))
 
-    def _like_training(self, X: Any, *, unit: bool = False, **beside: Any) -> Blocks:
+    def _read(self, X: Any, **how: Any) -> Blocks:
+        """Check rows, for the back end that this estimator works on."""
+        return as_blocks(X, **how)
+
+    def _like_training(self, X: Any, **how: Any) -> Blocks:
         """Check new rows against those given to `fit`."""
-        data = as_blocks(self._in_order(X), unit=unit, **beside)
+        data = self._read(self._in_order(X), **how)
         if data.width != self.n_features_in_:
             raise InputError(
                 f"X has {data.width} features, but {type(self).__name__} is expecting "
@@ -170,4 +174,8 @@ def with_n_jobs(method: Method) -> Method:
 def float_type(X: Any) -> type[np.floating[Any]]:
     """What transformed rows are given in: float32 for float32, and otherwise float64."""
     kinds = getattr(X, "dtypes", ()) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
-    return np.float32 if {str(kind).lower() for kind in set(kinds)} == {"float32"} else np.float64
+    return (
+        np.float32
+        if {str(kind).lower().removeprefix("torch.") for kind in set(kinds)} == {"float32"}
+        else np.float64
+    )

@@ -10,8 +10,12 @@ from numpy.typing import ArrayLike
 from covey.base.settings import as_seed
 from covey.base.targets import as_column, as_values, encode
 from covey.base.validation import as_weights
-from covey.engine.linalg.factors import spans
 from covey.runtime.errors import InputError
+from covey.runtime.limits import refuse_above
+from covey.runtime.spans import cached_spans
+
+# A matrix for this many classes takes 8 GiB.
+MOST_MATRIX_CLASSES = 2**15
 
 
 class Split(NamedTuple):
@@ -66,12 +70,29 @@ def accuracy(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | No
     return float(np.average(truth == given, weights=_weights(sample_weight, len(truth))))
 
 
+class Confusions(NamedTuple):
+    """Each pair of a true class and an answer that occurs, in order, as places in `classes`."""
+
+    classes: np.ndarray
+    truth: np.ndarray
+    answer: np.ndarray
+    counts: np.ndarray
+
+
+def confusions(y_true: ArrayLike, y_pred: ArrayLike) -> Confusions:
+    """The cells of the confusion matrix that are not 0. It suits any number of classes."""
+    classes, truth, given = _together(y_true, y_pred)
+    cells, counts = np.unique(truth * len(classes) + given, return_counts=True)
+    return Confusions(classes, *np.divmod(cells, len(classes)), counts)
+
+
 def confusion_matrix(y_true: ArrayLike, y_pred: ArrayLike) -> np.ndarray:
     """Counts by true class (rows) and answer (columns), over the sorted classes of both."""
     classes, truth, given = _together(y_true, y_pred)
-    return np.bincount(truth * len(classes) + given, minlength=len(classes) ** 2).reshape(
-        len(classes), -1
-    )
+    advice = "Count the pairs that occur instead, as collections.Counter(zip(y_true, y_pred)) does."
+    refuse_above(len(classes), MOST_MATRIX_CLASSES, "The confusion matrix", "classes", advice)
+    cells = np.bincount(truth * len(classes) + given, minlength=len(classes) ** 2)
+    return cells.reshape(len(classes), -1)
 
 
 def r_squared(
@@ -82,8 +103,8 @@ def r_squared(
     missed = mean_squared_errors(truth, y_pred, sample_weight)
     first = np.broadcast_to(truth[:1], truth.shape)
     mean = first[0] + _average(np.subtract, truth, first, sample_weight).reshape(truth.shape[1:])
-    spread = _average(_squared_gaps, truth, np.broadcast_to(mean, truth.shape), sample_weight)
-    return float(1 - np.divide(missed, spread, out=np.sign(missed), where=spread > 0).mean())
+    variance = _average(_squared_gaps, truth, np.broadcast_to(mean, truth.shape), sample_weight)
+    return float(1 - np.divide(missed, variance, out=np.sign(missed), where=variance > 0).mean())
 
 
 def mean_squared_errors(
@@ -108,7 +129,7 @@ def _average(
 ) -> np.ndarray:
     """The weighted mean of each column of `of(first, second)`, a stretch of rows at a time."""
     weights, total = _weights(given, len(first)), np.zeros(first[0].size)
-    for span in spans(len(first), len(total)):
+    for span in cached_spans(len(first), len(total)):
         values = of(first[span], second[span]).reshape(-1, len(total))
         total += values.sum(axis=0) if weights is None else weights[span] @ values
     return total / (len(first) if weights is None else weights.sum())

@@ -1,4 +1,4 @@
-"""The door for settings: counts, numbers, choices and seeds."""
+"""Input validation for settings: counts, numbers, choices and seeds."""
 
 import math
 import numbers

@@ -55,7 +55,8 @@ def restored(kind: type, state: dict[str, Any]) -> Any:
 
 
 def _arguments(kind: type) -> list[str]:
-    return list(inspect.signature(kind).parameters)
+    """`device` is left out, so that a model opens on any machine."""
+    return [name for name in inspect.signature(kind).parameters if name != "device"]
 
 
 def _learnt(kind: type) -> dict[str, Saved]:

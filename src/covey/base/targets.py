@@ -1,4 +1,4 @@
-"""The door for targets: classes of any type, or numbers."""
+"""Input validation for targets: classes of any type, or numbers."""
 
 import warnings
 from typing import Any
@@ -9,13 +9,14 @@ from covey.base.conversion import as_numbers
 from covey.base.dask_input import is_dask
 from covey.base.validation import as_blocks, values_for
 from covey.runtime import spill
+from covey.runtime.devices import on_host
 from covey.runtime.errors import DataConversionWarning, InputError, familiar
-from covey.runtime.memory import pieces
+from covey.runtime.spans import spans
 
 
 def as_column(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
     """One label for each row, none of them missing."""
-    labels = np.asarray(required(y))
+    labels = np.asarray(on_host(required(y)))
     if (
         labels.dtype.kind == "U"
         and isinstance(y, list | tuple)
@@ -54,7 +55,7 @@ def encode(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             present.cumsum() - 1, labels
         )
     if labels.dtype.kind != "O":
-        classes = np.unique(np.concatenate([np.unique(labels[s]) for s in pieces(len(labels), 32)]))
+        classes = np.unique(np.concatenate([np.unique(labels[s]) for s in spans(len(labels), 32)]))
         return classes, spill.mapped(classes.searchsorted, labels)
     distinct = set(labels.tolist())
     try:
@@ -72,7 +73,7 @@ def label_counts(labels: Any, k: int) -> np.ndarray:
     return sum(
         (
             np.bincount(labels[s].astype(np.intp, copy=False), minlength=k)
-            for s in pieces(len(labels), 8)
+            for s in spans(len(labels), 8)
         ),
         np.zeros(k, int),
     )

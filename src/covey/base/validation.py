@@ -1,4 +1,4 @@
-"""The door for rows, weights and labels: each is checked here once, and trusted from then on."""
+"""Input validation for rows, weights and labels. Each is checked once, and trusted from then on."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import numpy as np
 from covey.base import dask_input
 from covey.base.conversion import as_numbers, column_names, is_sparse, place_of
 from covey.base.ownership import is_settled
-from covey.engine.blocks.local import Block, Blocks
+from covey.engine.blocks.local import Block, Blocks, widest
 from covey.engine.linalg.extent import Extent, extent
 from covey.engine.rows import as_rows
 from covey.runtime import spill
@@ -20,6 +20,7 @@ from covey.runtime.limits import (
     LARGEST_WEIGHT,
     MOST_COLUMNS,
 )
+from covey.runtime.spans import spans
 
 _ALL_ZERO = "sample_weight is all zero. Give at least one row a weight above zero."
 
@@ -33,12 +34,13 @@ def as_blocks(
     targets: Any = None,
     late: bool = False,
     keep: bool = False,
+    gaps: bool = False,
 ) -> Blocks:
     """A matrix of finite numbers, a row for each item. More dimensions are flattened.
 
     A Dask array or frame stays on the current client's workers. `late` leaves the values to be
     checked by `Blocks.moments` or `Blocks.project`, one of which must come first. With `keep`,
-    nothing that the caller does to `given` later changes the rows.
+    nothing that the caller does to `given` later changes the rows. `gaps` lets NaN through.
     """
     client = dask_input.client_of(given)
     array = dask_input.as_array(given, client) if client else as_numbers(given, name)
@@ -62,11 +64,9 @@ def as_blocks(
         None if weights is None else _weights_for(_beside(weights, "sample_weight", client), count),
         None if targets is None else values_for(_beside(targets, "y", client), count, "y"),
     ]
-    make = partial(_checked, name, column_names(given), unit)
+    make = partial(_checked, name, column_names(given), unit, gaps)
     if client:
-        from covey.engine.blocks.dask import SpreadBlocks
-
-        data: Blocks = SpreadBlocks(client, arrays, make)
+        data = dask_input.on_workers(client, arrays, make)
     else:
         data = Blocks(*make(0, *arrays))
         if not late:
@@ -86,6 +86,7 @@ def _checked(
     name: str,
     names: list[str] | None,
     unit: bool,
+    gaps: bool,
     start: int,
     values: np.ndarray,
     weights: np.ndarray | None = None,
@@ -93,7 +94,7 @@ def _checked(
 ) -> tuple[Block, Callable[[], Extent]]:
     """The rows from `start` on, and what checks and measures their values."""
     rows = as_rows(as_numbers(values, name))
-    measure = partial(_measured, name, names, start, rows.values)
+    measure = partial(_measured, name, names, start, rows.values, gaps)
     if unit:
         measure = partial(Extent, *measure())
     block = Block(start, as_rows(rows.values, unit=True) if unit else rows)
@@ -105,10 +106,19 @@ def _checked(
     return block, measure
 
 
-def _measured(name: str, names: list[str] | None, start: int, values: np.ndarray) -> Extent:
-    if (sizes := extent(values)).largest > LARGEST_VALUE:
+def _measured(
+    name: str, names: list[str] | None, start: int, values: np.ndarray, gaps: bool = False
+) -> Extent:
+    if (sizes := extent(values)).largest <= LARGEST_VALUE:
+        return sizes
+    if not gaps:
         raise _bad_value(name, names, start, values)
-    return sizes
+    return widest(
+        _measured(
+            name, names, start + span.start, np.where(np.isnan(some := values[span]), 0, some)
+        )
+        for span in spans(len(values), 16 * values.shape[1])
+    )
 
 
 def values_for(values: Any, count: int | None, name: str) -> Any:

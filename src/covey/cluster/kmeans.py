@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.base.conversion import as_numbers, column_labels, ordered_like
+from covey.base.device_input import as_blocks_on
 from covey.base.estimator import by_rows
 from covey.base.settings import as_seed, finite_number, one_of, whole_number
 from covey.base.targets import label_counts
 from covey.base.transformer import Transformer
-from covey.base.validation import as_blocks
 from covey.cluster.breathing import breathe
 from covey.cluster.lloyd import Descent, Stage, descend
 from covey.cluster.partition import Partition
@@ -28,8 +28,6 @@ from covey.cluster.steps import (
 from covey.cluster.stops import STOPS, Stop, stop_rule
 from covey.engine.blocks.local import Blocks
 from covey.engine.rows import Rows
-from covey.engine.search.nearest import nearest
-from covey.engine.search.pairs import all_distances
 from covey.runtime import spill
 from covey.runtime.errors import ConvergenceWarning, InputError, familiar
 from covey.runtime.progress import Progress, silent
@@ -61,6 +59,7 @@ class KMeans(Transformer):
         metric: `"euclidean"`, or `"cosine"` to cluster directions around unit-length centres.
         refine: Whether to breathe out of local minima. `"auto"` does after k-means++ alone.
         random_state: A seed, a NumPy generator, or None for a fresh seed.
+        device: `"cpu"`, or `"cuda"` for a GPU, which gives the same answer.
         algorithm, copy_x, verbose: As in scikit-learn. They change nothing here.
 
     Attributes:
@@ -95,6 +94,7 @@ class KMeans(Transformer):
         algorithm: str = "lloyd",
         copy_x: bool = True,
         verbose: int = 0,
+        device: str = "cpu",
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -106,6 +106,7 @@ class KMeans(Transformer):
         self.refine = refine
         self.random_state = random_state
         self.algorithm, self.copy_x, self.verbose = algorithm, copy_x, verbose
+        self.device = device
 
     def fit(
         self,
@@ -148,14 +149,14 @@ class KMeans(Transformer):
     def _transform(self, X: ArrayLike) -> np.ndarray:
         """The distance from each row to each centre."""
         data, centres = self._with_centres(X)
-        return reported_distances(all_distances(data.rows, centres), data)
+        return reported_distances(data.all_distances(centres), data)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Minus the loss on these rows, so that higher is better."""
         data, centres = self._with_centres(X, sample_weight)
-        loss = data.total(lambda block: nearest(block.rows, centres).distances[:, 0])
+        loss = data.total(lambda block: block.nearest(centres).distances[:, 0])
         return -float(reported_loss(loss, data))
 
     def _names_out(self, names: list[str]) -> list[str]:
@@ -166,8 +167,11 @@ class KMeans(Transformer):
         vars(model).pop("labels_", None)
         return model
 
+    def _read(self, X: Any, **how: Any) -> Blocks:
+        return as_blocks_on(self.device, X, unit=is_cosine(self.metric), **how)
+
     def _with_centres(self, X: ArrayLike, weights: ArrayLike | None = None) -> tuple[Blocks, Rows]:
-        data = self._like_training(X, unit=is_cosine(self.metric), weights=weights)
+        data = self._like_training(X, weights=weights)
         return data, as_centres(self.cluster_centers_, data, "cluster_centers_")
 
     def _best_descent(
@@ -257,7 +261,7 @@ def fit_quietly(
     checkpoint: Checkpoint | None = None,
 ) -> KMeans:
     """`KMeans.fit` without its warning, for callers that expect empty clusters."""
-    data = as_blocks(X, unit=is_cosine(kmeans.metric), weights=sample_weight)
+    data = kmeans._read(X, weights=sample_weight)
     partition, init = Partition(data), ordered_like(kmeans.init, column_labels(X))
     best = kmeans._best_descent(partition, init, progress, checkpoint or Checkpoint())
     kmeans.cluster_centers_, kmeans.labels_ = best.centres, partition.labels(best.centres)

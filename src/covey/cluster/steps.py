@@ -13,7 +13,6 @@ from covey.cluster.stops import largest_shift
 from covey.engine.blocks.local import Block, Blocks
 from covey.engine.linalg.sums import GroupSums
 from covey.engine.rows import SQUARED, Rows, as_rows
-from covey.engine.search.nearest import Index
 from covey.runtime.errors import InputError
 
 
@@ -24,8 +23,8 @@ def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.nd
 
 
 def nearest_centres(data: Blocks, centres: Rows) -> np.ndarray:
-    index = Index(centres)
-    return data.gather(lambda block: index.search(block.rows, 1).indices[:, 0].astype(np.int32))
+    index = data.index_of(centres)
+    return data.gather(lambda block: block.search(index, 1).indices[:, 0].astype(np.int32))
 
 
 def update(
@@ -41,7 +40,7 @@ def update(
     most = data.count if n_clusters is None else whole_number(n_clusters, "n_clusters")
     groups = as_labels(labels, data.count, most)
     k = n_clusters or int(groups.max()) + 1
-    sums = GroupSums(k, data.width, data.splitters)
+    sums = data.group_sums(k)
     origin = as_rows(np.zeros((k, data.width)), data.unit)
 
     def add(block: Block, into: GroupSums) -> None:

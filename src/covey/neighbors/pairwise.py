@@ -9,7 +9,6 @@ from covey.base.conversion import column_labels, ordered_like
 from covey.base.metrics import METRICS, metric_name
 from covey.base.settings import as_threads
 from covey.base.validation import as_blocks
-from covey.engine.search.pairs import all_distances
 from covey.runtime.errors import InputError
 from covey.runtime.threads import at_most
 
@@ -31,4 +30,4 @@ def pairwise_distances(
     if others.width != data.width:
         raise InputError(f"X has {data.width} columns, but Y has {others.width}. Make them agree.")
     with nullcontext() if n_jobs is None else at_most(as_threads(n_jobs)):
-        return kind.finish(all_distances(data.rows, others.rows, kind.summed))
+        return kind.finish(data.all_distances(others.rows, kind.summed))

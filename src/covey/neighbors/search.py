@@ -6,16 +6,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.base.device_input import as_blocks_on
 from covey.base.estimator import Estimator, with_n_jobs
 from covey.base.metrics import METRICS, Metric, metric_name
 from covey.base.settings import finite_number, one_of, whole_number
 from covey.base.state import Saved
-from covey.base.validation import as_blocks
-from covey.engine.blocks.local import Blocks
+from covey.engine.blocks.local import Blocks, Searchable
 from covey.engine.search.heap import NOBODY
-from covey.engine.search.nearest import Index
-from covey.runtime import memory, spill
+from covey.runtime import spill
+from covey.runtime.devices import on_host
 from covey.runtime.errors import InputError
+from covey.runtime.spans import spans
 
 # A radius search asks for this many neighbours, and eight times more wherever all were inside.
 _FIRST_GUESS = 8
@@ -27,6 +28,7 @@ class Searcher(Estimator):
     n_neighbors: Any
     metric: str
     p: float
+    device: str
     metric_params: dict[str, Any] | None
     _metrics: tuple[str, ...] = ("euclidean", "manhattan", "cosine")
     _saved: tuple[str | Saved, ...] = ("points_", "n_samples_fit_")
@@ -45,7 +47,7 @@ class Searcher(Estimator):
             distances, indices = among_stored(self, None, k)
         else:
             self._check_k(k, self.n_samples_fit_)
-            found = self._like_training(X, unit=self._metric.unit).search(self._index, k)
+            found = self._like_training(X).search(self._index, k)
             distances, indices = self._metric.finish(found.distances), found.indices
         return (distances, indices) if return_distance else indices
 
@@ -80,25 +82,28 @@ class Searcher(Estimator):
         return csr_matrix((distances, indices, ends), (len(sizes), self.n_samples_fit_))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_built"}
+        return {name: on_host(value) for name, value in vars(self).items() if name != "_built"}
 
     @property
     def _metric(self) -> Metric:
         return METRICS[self._metric_name()]
 
     @property
-    def _index(self) -> Index:
+    def _index(self) -> Searchable:
         """Made when first needed, as after loading, and again if the metric is set anew."""
         return self._stored()[1]
 
-    def _stored(self) -> tuple[Blocks, Index]:
+    def _read(self, X: Any, **how: Any) -> Blocks:
+        return as_blocks_on(self.device, X, unit=self._metric.unit, **how)
+
+    def _stored(self) -> tuple[Blocks, Searchable]:
         built = vars(self).get("_built")
-        if built is None or built[0] != self._metric:
-            built = self._build(as_blocks(self.points_, "points_", unit=self._metric.unit))
+        if built is None or built[0] != (self._metric, self.device):
+            built = self._build(self._read(self.points_, name="points_"))
         return built[1], built[2]
 
-    def _build(self, data: Blocks) -> tuple[Metric, Blocks, Index]:
-        self._built = self._metric, data, data.index(self._metric.summed)
+    def _build(self, data: Blocks) -> tuple[Any, Blocks, Searchable]:
+        self._built = (self._metric, self.device), data, data.index(self._metric.summed)
         return self._built
 
     def _store(self, X: ArrayLike, data: Blocks) -> None:
@@ -136,6 +141,7 @@ class NearestNeighbors(Searcher):
             products. Its distance is minus the product.
         p: For `"minkowski"`: 2 is Euclidean, and 1 Manhattan. `metric_params` may hold it too.
         n_jobs: Caps the threads.
+        device: `"cpu"`, or `"cuda"` for a GPU, which gives the same answer.
         algorithm, leaf_size: As in scikit-learn. They change nothing, as each search is exact.
 
     Attributes:
@@ -155,17 +161,18 @@ class NearestNeighbors(Searcher):
         algorithm: str = "auto",
         leaf_size: int = 30,
         metric_params: dict[str, Any] | None = None,
+        device: str = "cpu",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.radius = radius
         self.metric, self.p, self.metric_params, self.n_jobs = metric, p, metric_params, n_jobs
-        self.algorithm, self.leaf_size = algorithm, leaf_size
+        self.algorithm, self.leaf_size, self.device = algorithm, leaf_size, device
 
     @with_n_jobs
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Store the rows. `y` is ignored."""
         whole_number(self.n_neighbors, "n_neighbors")
-        self._store(X, as_blocks(X, unit=self._metric.unit, keep=True))
+        self._store(X, self._read(X, keep=True))
         return self
 
     @with_n_jobs
@@ -215,7 +222,7 @@ def among_stored(
     data, index = search._stored()
     search._check_k(k, data.count - 1, "other rows")
     if values is not None:
-        queries = as_blocks(values, unit=data.unit)
+        queries = search._read(values)
     else:
         queries = data if rows is None else data.take(rows)
     found = queries.search(index, k + 1)
@@ -238,14 +245,14 @@ def within(
         least=-np.inf if search.metric == "dot" else 0,
     )
     stored, index = search._stored()
-    queries = stored if X is None else search._like_training(X, unit=search._metric.unit)
-    for span in memory.pieces(queries.count, 64):
+    queries = stored if X is None else search._like_training(X)
+    for span in spans(queries.count, 64):
         pending, k = np.arange(span.start, span.stop), _FIRST_GUESS
         while len(pending):
             k, again = min(k, stored.count), []
-            for some in memory.pieces(len(pending), 32 * max(k, stored.width)):
+            for some in spans(len(pending), 32 * max(k, stored.width)):
                 rows = pending[some]
-                found = index.search(queries.take(rows).rows, k, search._metric.largest_sum(reach))
+                found = queries.take(rows).search(index, k, search._metric.largest_sum(reach))
                 full = (found.indices[:, -1] != NOBODY) & (k < stored.count)
                 again.append(rows[full])
                 rows, which, near = rows[~full], found.indices[~full], found.distances[~full]

@@ -10,7 +10,6 @@ from covey.base.estimator import with_n_jobs
 from covey.base.scoring import accuracy, r_squared
 from covey.base.settings import one_of, whole_number
 from covey.base.targets import as_classes, as_values
-from covey.base.validation import as_blocks
 from covey.engine.blocks.draws import some_rows
 from covey.neighbors.search import Searcher, among_stored
 from covey.neighbors.tally import running_winners
@@ -36,18 +35,19 @@ class _Voter(Searcher, ABC):
         algorithm: str = "auto",
         leaf_size: int = 30,
         metric_params: dict[str, Any] | None = None,
+        device: str = "cpu",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
         self.metric, self.p, self.metric_params, self.n_jobs = metric, p, metric_params, n_jobs
-        self.algorithm, self.leaf_size = algorithm, leaf_size
+        self.algorithm, self.leaf_size, self.device = algorithm, leaf_size, device
 
     @with_n_jobs
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Store the rows and their targets."""
         if not callable(self.weights):
             one_of(self.weights or "uniform", "weights", WEIGHTS)
-        data = as_blocks(X, unit=self._metric.unit, keep=True)
+        data = self._read(X, keep=True)
         if self.n_neighbors != "auto":
             whole_number(self.n_neighbors, "n_neighbors")
         self._learn_targets(y, data.count)
@@ -97,7 +97,7 @@ class KNeighborsClassifier(_Voter):
         weights: `"uniform"`, `"distance"` for votes of one over the distance, or a function that
             gives the votes for an array of distances.
         metric: `"euclidean"`, `"manhattan"` or `"cosine"`.
-        p, n_jobs, algorithm, leaf_size, metric_params: As for `NearestNeighbors`.
+        p, metric_params, n_jobs, device, algorithm, leaf_size: As for `NearestNeighbors`.
 
     Attributes:
         classes_: The labels, sorted.

@@ -17,13 +17,13 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from covey.base import dask_input
-from covey.base.conversion import is_sparse
+from covey.base.conversion import in_this_process, is_sparse
 from covey.base.settings import one_of
 from covey.base.state import restored, state_of
 from covey.reading.source import Source, decoding, open_source
 from covey.runtime import memory, spill
 from covey.runtime.errors import InputError
+from covey.runtime.spans import spans
 
 FORMAT = 3
 _DAMAGE = ValueError, KeyError, TypeError, AttributeError, RecursionError, struct.error
@@ -66,7 +66,7 @@ class _Encoder:
             rows = value.tocsr()
             parts = self.encode([rows.data, rows.indices, rows.indptr])
             return {"sparse": parts, "shape": list(rows.shape)}
-        array = dask_input.computed(value) if dask_input.is_dask(value) else np.asarray(value)
+        array = in_this_process(value)
         if array.dtype.kind == "O" and not array.ndim:
             raise _cannot_hold(f"a {type(value).__name__}")
         return self._array(array)
@@ -197,8 +197,8 @@ def _in_pieces(file: Any, key: str) -> np.ndarray:
     shape = (stored := file.get_slice(key)).get_shape()
     if not shape or 0 in shape:
         return file.get_tensor(key)
-    spans = memory.pieces(shape[0], 8 * math.prod(shape[1:]))
-    return spill.joined((stored[span] for span in spans), shape[0])
+    pieces = spans(shape[0], 8 * math.prod(shape[1:]))
+    return spill.joined((stored[span] for span in pieces), shape[0])
 
 
 def _digest(text: str, arrays: dict[str, np.ndarray], version: int) -> str:

@@ -94,6 +94,10 @@ class Block:
         start = self.span.start + span.start
         return Block(start, self.rows.take(span), self.weights[span], self.targets[span])
 
+    def columns(self, span: slice, numbers: np.ndarray) -> np.ndarray:
+        """The values in some columns of some of these rows, as they were given."""
+        return self.rows.values[span, numbers]
+
     def weigh(self, values: np.ndarray) -> np.ndarray:
         """One value for each row, times the row's weight."""
         return values * self.weights if self.weights.size else values
@@ -135,6 +139,10 @@ class Block:
     def moments(self, cross: bool = False, single: bool = False) -> Moments:
         """Of a block that is one range of rows, as `fold` gives."""
         return moments(self.rows, cross, single)
+
+    def moments_with_gaps(self) -> Moments:
+        """As `moments`, but weighted, and of each column's values that are not NaN."""
+        return Moments.with_gaps(self.rows.values, self.weights if self.weights.size else None)
 
     def target_moments(self) -> Moments:
         """As `moments`, of the targets."""
