@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import covey
-from covey.labeling import propagation as spreading
+from covey.labeling import propagation
 from covey.labeling.gradients import cell_histograms, cell_shares
 from covey.labeling.graph import Graph, closeness
 
@@ -22,7 +22,7 @@ def test_diffusion_solves_the_dense_system(seed, alpha):
     (graph, S), rows = graph_and_matrix(80, seed), np.arange(20)
     expected = np.linalg.solve(np.eye(80) - alpha * S, np.eye(80, 20))
     np.testing.assert_allclose(
-        spreading._diffuse(graph, rows, rows, 20, alpha), expected, atol=2e-3 * expected.max()
+        propagation._diffuse(graph, rows, rows, 20, alpha), expected, atol=2e-3 * expected.max()
     )
 
 
@@ -37,9 +37,9 @@ def test_the_eigenvectors_are_the_dense_matrixs_leading_ones():
 @given(st.integers(1, 30), st.integers(1, 30))
 def test_histograms_are_the_naive_sums_of_votes(height, width):
     pictures = np.random.default_rng(0).integers(256, size=(2, height, width))
-    framed = np.pad(pictures, ((0, 0), (1, 1), (1, 1)), "edge")
-    gradients = (framed[:, 1:-1, 2:] - framed[:, 1:-1, :-2]) + 1j * (
-        framed[:, 2:, 1:-1] - framed[:, :-2, 1:-1]
+    padded = np.pad(pictures, ((0, 0), (1, 1), (1, 1)), "edge")
+    gradients = (padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]) + 1j * (
+        padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
     )
     turned = gradients[..., None] * np.exp(-2j * np.pi * np.arange(8) / 8)
     votes = np.concatenate(
@@ -49,3 +49,12 @@ def test_histograms_are_the_naive_sums_of_votes(height, width):
         "ay,bx,nyxo->nabo", cell_shares(height), cell_shares(width), votes, optimize=True
     )
     np.testing.assert_allclose(cell_histograms(pictures), expected, 1e-4, 1e-3)
+
+
+@given(st.integers(0, 999), st.integers(0, 5), st.integers(1, 20))
+def test_smoothing_is_a_power_of_the_dense_matrix(seed, steps, width):
+    graph, S = graph_and_matrix(50, seed)
+    values = np.random.default_rng(seed).normal(size=(50, width))
+    np.testing.assert_allclose(
+        graph.smoothed(values, steps), np.linalg.matrix_power(S, steps) @ values, atol=1e-5
+    )

@@ -118,3 +118,31 @@ def test_a_bad_answer_or_budget_changes_nothing():
     with pytest.raises(covey.InputError, match="only 4 rows are left"):
         labeler.suggest(5)
     assert labeler.answers_ == {0: "a"}
+
+
+@pytest.mark.parametrize("method", ["graph", "centres"])
+def test_changing_the_rows_after_fitting_changes_nothing(method):
+    X, y, _ = covey.make_blobs(300, 2, 3, spread=0.2)
+    given = X.copy()
+    labeler = Labeler(method).fit(given)
+    np.random.default_rng(0).shuffle(given)
+    rows = labeler.suggest(3)
+    assert (labeler.teach(rows, y[rows]).labels_ == y).all()
+    assert (labeler.predict(X) == y).all()
+
+
+def test_wide_groups_along_one_line_get_a_question_each():
+    y = np.arange(600) % 6
+    X = np.random.default_rng(0).normal(size=(600, 40)) + 10 * y[:, None]
+    assert (taught(X, y, 6).labels_ == y).all()
+
+
+def test_embeddings_are_compared_by_direction_after_saving_too(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(400) % 8
+    X = rng.normal(size=(8, 300))[y] + 2 * rng.normal(size=(400, 300))
+    labeler = taught(X[:300], y[:300], 8)
+    np.testing.assert_allclose(np.linalg.norm(labeler.points_, axis=1), 1)
+    covey.save(labeler, tmp_path / "model.covey")
+    labels, confidence = covey.load(tmp_path / "model.covey").predict_with_confidence(X)
+    assert (labels == y).all()
+    np.testing.assert_array_equal(confidence, labeler.predict_with_confidence(X)[1])

@@ -1,34 +1,25 @@
 """Which rows are most worth asking about.
 
-Rows are placed by the graph's leading eigenvectors, a few more than there will be answers. The
-first questions are the most typical rows of a k-means there. Each later one is typical of the
-place where an answer would bring the most doubt closer to one.
+The first questions are the most typical rows of a k-means on the rows' places in the graph. Each
+later one is typical of the place where an answer would bring the most doubt closer to one.
 """
 
 import numpy as np
 
 from covey.base.validation import as_blocks
-from covey.cluster.kmeans import KMeans
+from covey.cluster.kmeans import KMeans, fit_quietly
 from covey.cluster.steps import update
 from covey.engine.rows import as_rows
-from covey.labeling.features import unit_rows
 from covey.neighbors.pairwise import pairwise_distances
 
-# Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
-SPARE_VECTORS = 3
 _CLUSTERED = 20_000
 _WEIGHED, _CANDIDATES = 3000, 600
 
 
-def vectors_for(answers: int) -> int:
-    return answers + min(SPARE_VECTORS, answers // 10)
-
-
-def first_questions(vectors: np.ndarray, points: np.ndarray, count: int, seed: int) -> np.ndarray:
+def first_questions(places: np.ndarray, points: np.ndarray, count: int, seed: int) -> np.ndarray:
     """At most `count` rows, those of the largest clusters first."""
-    places = unit_rows(vectors)
     some = np.random.default_rng(seed).permutation(len(places))[: max(_CLUSTERED, count)]
-    kmeans = KMeans(count, random_state=seed).fit_quietly(places[some])
+    kmeans = fit_quietly(KMeans(count, random_state=seed), places[some])
     return typical_rows(points, np.unique(kmeans.predict(places), return_inverse=True)[1])
 
 
@@ -43,7 +34,7 @@ def typical_rows(
 
 
 def later_questions(
-    vectors: np.ndarray,
+    places: np.ndarray,
     points: np.ndarray,
     confidence: np.ndarray,
     answered: np.ndarray,
@@ -52,7 +43,7 @@ def later_questions(
     seed: int,
 ) -> np.ndarray:
     """`count` of the `allowed` rows. Those that no answer reaches come before all others."""
-    places, rng = unit_rows(vectors), np.random.default_rng([seed, len(answered)])
+    rng = np.random.default_rng([seed, len(answered)])
     order = rng.permutation(allowed)
     lost, reached = order[confidence[order] == 0], order[confidence[order] > 0]
     # Taking unreached rows first shows even a few of them to the sample.

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from covey.base.transformer import transformed
 from covey.cluster.kmeans import KMeans
 
 
 def centre_codes(kmeans: KMeans, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Each centre's class, from the nearest of its answered `points`, or -1."""
-    distances = kmeans._transform(points)
+    distances = transformed(kmeans, points)
     order = np.argsort(-distances.min(axis=1), kind="stable")
     named = np.full(distances.shape[1], -1)
     for row in order:
@@ -26,7 +27,7 @@ def label_by_centre(
     step = 1 + 2**22 // len(named)
     for start in range(0, len(points), step):
         part = slice(start, start + step)
-        distances = kmeans._transform(points[part])
+        distances = transformed(kmeans, points[part])
         reached = named[distances.argmin(axis=1)] >= 0
         distances[:, named < 0] = np.inf
         codes[part], own = named[distances.argmin(axis=1)], distances.min(axis=1)

@@ -2,6 +2,7 @@
 
 A picture becomes the square roots of its gradient histograms, and of its cells' colours. Their
 principal components are partly whitened, which gives fine detail a say, and scaled to unit length.
+Embeddings are compared by the direction of their principal components.
 """
 
 import numpy as np
@@ -14,6 +15,17 @@ from covey.reduce.pca import PCA
 COMPONENTS = 96
 WHITENING = 0.4
 COLOUR_WEIGHT = 0.5
+# Set on rows held out of Banking77's training set. With 96, n-grams lose 4 points.
+EMBEDDING_COMPONENTS = 256
+_EVEN_LENGTHS = 0.1
+
+
+def are_embeddings(rows: np.ndarray) -> bool:
+    """Whether the rows are wide, and all of nearly one length."""
+    if rows.shape[1] <= COMPONENTS:
+        return False
+    lengths = np.linalg.norm(rows[:: 1 + len(rows) // 2000].astype(np.float64), axis=1)
+    return bool(lengths.std() < _EVEN_LENGTHS * lengths.mean())
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

@@ -28,8 +28,8 @@ def cell_histograms(pictures: np.ndarray) -> np.ndarray:
     shares = cell_shares(height), cell_shares(width)
 
     def task(start: int, stop: int) -> None:
-        framed = np.pad(pictures[start:stop].astype(np.float32), ((0, 0), (1, 1), (1, 1)), "edge")
-        _histograms(framed, *shares, np.empty((GRID, LANES), np.float32), out[start:stop])
+        padded = np.pad(pictures[start:stop].astype(np.float32), ((0, 0), (1, 1), (1, 1)), "edge")
+        _histograms(padded, *shares, np.empty((GRID, LANES), np.float32), out[start:stop])
 
     map_ranges(task, count, 10 * height * width)
     return out
@@ -45,11 +45,11 @@ _BRIGHTNESS = (np.arange(LANES) == ORIENTATIONS).astype(np.float32)
 
 @kernel
 def _histograms(
-    framed: np.ndarray, down: np.ndarray, across: np.ndarray, line: np.ndarray, out: np.ndarray
+    padded: np.ndarray, down: np.ndarray, across: np.ndarray, line: np.ndarray, out: np.ndarray
 ) -> None:
     cosines, sines, brightness = v.load(_COSINES, 0), v.load(_SINES, 0), v.load(_BRIGHTNESS, 0)
-    for i in range(len(framed)):
-        picture = framed[i]
+    for i in range(len(padded)):
+        picture = padded[i]
         for y in range(down.shape[1]):
             for cell in range(GRID):
                 v.store(line, cell, 0)

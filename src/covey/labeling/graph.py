@@ -71,6 +71,16 @@ class Graph:
         )
         map_ranges(task, len(current), 3 * current.shape[1])
 
+    def smoothed(self, values: np.ndarray, steps: int) -> np.ndarray:
+        """`S ** steps @ values`: each step mixes a row's values with those of its neighbours."""
+        width = values.shape[1]
+        current, other = self.columns(width), self.columns(width)
+        current[:, :width] = values
+        for _ in range(steps):
+            self.step(current, other, 1, 0, 0)
+            current, other = other, current
+        return current[:, :width]
+
     def leads_out_of(self, inside: np.ndarray) -> bool:
         """Whether an edge joins one of these rows to another row."""
         return not inside.all() and bool(
@@ -98,16 +108,13 @@ class Graph:
             for _ in range(degree - 1):
                 self.step(other, block, 2 / half, -2 * middle / half, -1)
                 block, other = other, block
-            sizes, turns = np.linalg.eigh((wide := other.astype(np.float64)).T @ wide)
-            np.matmul(
-                other,
-                (turns / np.sqrt(sizes.clip(1e-13 * sizes[-1]))).astype(np.float32),
-                out=block,
-            )
+            squares, rotation = np.linalg.eigh((wide := other.astype(np.float64)).T @ wide)
+            rotation /= np.sqrt(squares.clip(1e-13 * squares[-1]))
+            np.matmul(other, rotation.astype(np.float32), out=block)
             self.step(block, other, 1, 0, 0)
-            values, turns = np.linalg.eigh(block.T @ other)
+            values, rotation = np.linalg.eigh(block.T @ other)
             cut = float(values[0].clip(0, 0.999))
-        return block @ turns[:, ::-1][:, :count]
+        return block @ rotation[:, ::-1][:, :count]
 
 
 @kernel

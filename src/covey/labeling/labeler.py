@@ -1,6 +1,7 @@
 """`Labeler`: ask about the few rows that tell most, and label the rest from the answers."""
 
 import copy
+import functools
 from typing import Any, Self
 
 import numpy as np
@@ -8,32 +9,40 @@ from numpy.typing import ArrayLike
 
 from covey.base.conversion import as_numbers
 from covey.base.estimator import Estimator
+from covey.base.ownership import handed_over
 from covey.base.settings import as_seed, one_of, whole_number
+from covey.base.state import Saved
 from covey.base.targets import as_column, encode
+from covey.base.transformer import transformed
 from covey.base.validation import as_blocks
-from covey.cluster.kmeans import KMeans
+from covey.cluster.kmeans import KMeans, fit_quietly
 from covey.labeling import asking, features
 from covey.labeling.centres import centre_codes, label_by_centre
 from covey.labeling.graph import Graph, closeness
-from covey.labeling.propagation import settle_doubts, spread
+from covey.labeling.places import Places
+from covey.labeling.propagation import propagate, settle_doubts
 from covey.neighbors.search import NearestNeighbors
 from covey.reduce.pca import PCA
+from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
 
-# Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
-NEIGHBOURS = 6
+# Set on rows held out of the training sets of MNIST, Fashion-MNIST and Banking77, and on flowers.
+PICTURE_NEIGHBOURS, NEIGHBOURS = 6, 10
+VOTING_STEPS = 3
+# Pictures are placed by eigenvectors for up to this many answers.
+FEW_ANSWERS = 12
 # Set on the wines and the penguins: a table of few columns needs a smoother graph.
 NARROW_COLUMNS, NARROW_NEIGHBOURS = 30, 20
-FIRST_VECTORS, MOST_VECTORS = 24, 104
 
 
 class Labeler(Estimator):
     """Labels a whole set from a few answers: `fit`, then `suggest` and `teach` in turns.
 
     Args:
-        method: `"graph"` spreads the answers among nearest neighbours, and compares rows shaped
+        method: `"graph"` passes the answers on to nearest neighbours, and compares rows shaped
             (n, height, width) as pictures. `"centres"` gives each row its k-means centre's answer.
-        pca: How many components to compare rows on, or None. `"auto"` is 96 for the graph.
+        pca: How many components to compare rows on, or None. For the graph, `"auto"` is 96, or 256
+            for embeddings.
         kmeans: For `"centres"`, a `KMeans` to copy the settings of, or a fitted one to use.
         random_state: A seed.
 
@@ -47,6 +56,7 @@ class Labeler(Estimator):
         *("image_shape_", "seed_", "pca_", "points_", "kmeans_"),
         *("search_", "distances_", "neighbors_"),
         *("answers_", "classes_", "codes_", "labels_", "confidence_"),
+        Saved("embeddings_", default=False),
     )
 
     def __init__(
@@ -65,43 +75,28 @@ class Labeler(Estimator):
         """Look at the rows, and forget any answers. `y` gives new ones, with -1 for none."""
         by_graph = one_of(self.method, "method", ("graph", "centres")) == "graph"
         if self.kmeans is not None and (by_graph or not isinstance(self.kmeans, KMeans)):
-            raise InputError('kmeans takes one of Covey\'s KMeans, and goes with method="centres".')
-        data, shape = (
-            as_blocks(X),
-            as_numbers(X, "X").shape[1:] if not hasattr(X, "shape") else X.shape[1:],
-        )
+            raise InputError(
+                f"kmeans takes Covey's own KMeans, and goes with {argument('method', 'centres')}."
+            )
+        data = as_blocks(X)
         if data.count < 2:
             raise InputError("There is only one row (n_samples=1). Labelling takes two or more.")
-        for stale in "_graph", "_vectors", "labels_", "classes_", "codes_":
+        for stale in "_places", "labels_", "classes_", "codes_":
             vars(self).pop(stale, None)
-        pictures = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
-        self.image_shape_ = shape if by_graph and pictures else None
-        self.seed_, self.answers_, self.confidence_ = (
-            as_seed(self.random_state),
-            dict[int, Any](),
-            np.zeros(data.count),
-        )
-        rows = self._features(data.rows.values)
-        wanted: Any = self.pca
-        if wanted == "auto":
-            useful = by_graph and (self.image_shape_ or rows.shape[1] > features.COMPONENTS)
-            wanted = min(features.COMPONENTS, *rows.shape) if useful else None
-        self.pca_ = PCA(wanted).fit(rows) if wanted else None
-        self.points_ = self._projected(rows)
-        self.kmeans_, self.search_ = None, None
+        self.seed_ = as_seed(self.random_state)
+        self.answers_: dict[int, Any] = {}
+        self.confidence_ = np.zeros(data.count)
+        self._learn_points(X, data.rows.values, by_graph)
+        self.kmeans_: KMeans | None = copy.deepcopy(self.kmeans)
+        self.search_: NearestNeighbors | None = None
         if by_graph:
-            self.search_ = NearestNeighbors(
-                min(NARROW_NEIGHBOURS if self._narrow else NEIGHBOURS, data.count - 1)
-            ).fit(self.points_)
-            self.distances_, self.neighbors_ = self.search_.kneighbors()
-            self._leading_vectors(FIRST_VECTORS)
-        elif self.kmeans is not None:
-            fitted = hasattr(self.kmeans, "cluster_centers_")
-            self.kmeans_ = (
-                copy.copy(self.kmeans)
-                if fitted
-                else copy.copy(self.kmeans).fit_quietly(self.points_)
-            )
+            wanted = NARROW_NEIGHBOURS if self._narrow else NEIGHBOURS
+            count = min(PICTURE_NEIGHBOURS if self.image_shape_ else wanted, data.count - 1)
+            search = NearestNeighbors(count)
+            self.search_ = search.fit(handed_over(self.points_))
+            self.distances_, self.neighbors_ = search.kneighbors()
+        elif self.kmeans_ is not None and not hasattr(self.kmeans_, "cluster_centers_"):
+            fit_quietly(self.kmeans_, self.points_)
         self._remember_columns(X, data.width)
         if y is not None:
             labels = as_column(y, data.count)
@@ -120,23 +115,15 @@ class Labeler(Estimator):
                 f"{n:,} questions were asked for, but only {allowed.sum():,} rows are left. Ask for"
                 " fewer."
             )
-        if self.method == "centres":
+        if self.search_ is None:
             rows = self._central_rows(n, answered, allowed)
         else:
-            vectors = self._leading_vectors(asking.vectors_for(len(answered) + n))
+            places, free = self._places_for(len(answered) + n), np.flatnonzero(allowed)
             if len(answered):
                 return asking.later_questions(
-                    vectors,
-                    self.points_,
-                    self.confidence_,
-                    answered,
-                    np.flatnonzero(allowed),
-                    n,
-                    self.seed_,
+                    places, self.points_, self.confidence_, answered, free, n, self.seed_
                 )
-            rows = np.flatnonzero(allowed)[
-                asking.first_questions(vectors[allowed], self.points_[allowed], n, self.seed_)
-            ]
+            rows = free[asking.first_questions(places[free], self.points_[free], n, self.seed_)]
         allowed[rows] = False
         rest = np.flatnonzero(allowed)
         return np.concatenate([rows, rest[self.confidence_[rest].argsort(kind="stable")]])[:n]
@@ -191,8 +178,11 @@ class Labeler(Estimator):
             return self
         rows = np.fromiter(self.answers_, int)
         self.classes_, given = encode(as_column(list(self.answers_.values())))
-        if self.method == "graph":
-            codes, confidence = spread(self._built_graph(), rows, given, len(self.classes_))
+        if self.search_ is not None:
+            steps = 0 if self._narrow else VOTING_STEPS
+            codes, confidence = propagate(
+                self._places.graph, rows, given, len(self.classes_), steps
+            )
             if (lost := codes < 0).any():
                 nearest = (
                     NearestNeighbors(1).fit(self.points_[rows]).kneighbors(self.points_[lost])[1]
@@ -202,9 +192,7 @@ class Labeler(Estimator):
             if self._narrow:
                 settle_doubts(self.points_, codes, confidence)
         else:
-            self.kmeans_ = self.kmeans_ or KMeans(len(rows), init=self.points_[rows]).fit_quietly(
-                self.points_
-            )
+            self.kmeans_ = self.kmeans_ or self._centres(len(rows), init=self.points_[rows])
             codes, confidence = label_by_centre(self.kmeans_, self._centre_codes(), self.points_)
         codes[rows], confidence[rows] = given, 1
         self.codes_, self.labels_, self.confidence_ = codes, self.classes_[codes], confidence
@@ -224,9 +212,7 @@ class Labeler(Estimator):
         if self.kmeans is None and (
             self.kmeans_ is None or self.kmeans_.n_clusters < len(answered) + n
         ):
-            self.kmeans_ = KMeans(len(answered) + n, random_state=self.seed_).fit_quietly(
-                self.points_
-            )
+            self.kmeans_ = self._centres(len(answered) + n)
         assert self.kmeans_ is not None
         groups = self.kmeans_.predict(self.points_)
         free = np.flatnonzero(allowed & ~np.isin(groups, groups[answered]))
@@ -236,30 +222,46 @@ class Labeler(Estimator):
             asking.typical_rows(self.points_[free], groups[free], self.kmeans_.cluster_centers_)
         ]
 
+    def _centres(self, count: int, **settings: Any) -> KMeans:
+        kmeans = KMeans(count, random_state=self.seed_, **settings)
+        return fit_quietly(kmeans, self.points_)
+
+    def _learn_points(self, X: Any, given: np.ndarray, by_graph: bool) -> None:
+        """Choose the space that rows are compared in, and put them there."""
+        shape = X.shape[1:] if hasattr(X, "shape") else as_numbers(X, "X").shape[1:]
+        pictures = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+        self.image_shape_ = shape if by_graph and pictures else None
+        self.embeddings_ = by_graph and not pictures and features.are_embeddings(given)
+        rows = self._features(given)
+        wanted: Any = self.pca
+        if wanted == "auto":
+            most = features.EMBEDDING_COMPONENTS if self.embeddings_ else features.COMPONENTS
+            useful = by_graph and (pictures or rows.shape[1] > features.COMPONENTS)
+            wanted = min(most, *rows.shape) if useful else None
+        self.pca_ = PCA(wanted).fit(rows) if wanted else None
+        points = self._projected(rows)
+        self.points_ = as_blocks(X, keep=True).rows.values if points is given else points
+
     def _features(self, rows: np.ndarray) -> np.ndarray:
         return features.picture_features(rows, self.image_shape_) if self.image_shape_ else rows
 
     def _projected(self, rows: np.ndarray) -> np.ndarray:
         if self.pca_ is None:
             return rows
-        scores = self.pca_._transform(rows)
-        return features.sharpened(scores, self.pca_) if self.image_shape_ else scores
+        scores = transformed(self.pca_, rows)
+        if self.image_shape_:
+            return features.sharpened(scores, self.pca_)
+        return features.unit_rows(scores) if self.embeddings_ else scores
 
-    def _built_graph(self) -> Graph:
-        if not hasattr(self, "_graph"):
-            self._graph = Graph.of(self.distances_, self.neighbors_)
-        return self._graph
+    @functools.cached_property
+    def _places(self) -> Places:
+        return Places(Graph.of(self.distances_, self.neighbors_), self.points_, self.seed_)
 
-    def _leading_vectors(self, count: int) -> np.ndarray:
-        """More are found, in a few fixed sizes, as the answers grow."""
-        size = next((size for size in (FIRST_VECTORS, 56) if count <= size), MOST_VECTORS)
-        if not hasattr(self, "_vectors"):
-            self._vectors: dict[int, np.ndarray] = {}
-        if size not in self._vectors:
-            self._vectors[size] = self._built_graph().eigenvectors(
-                size, np.random.default_rng(self.seed_)
-            )
-        return self._vectors[size][:, :count]
+    def _places_for(self, answers: int) -> np.ndarray:
+        if self._narrow or (self.image_shape_ and answers <= FEW_ANSWERS):
+            return self._places.by_eigenvectors(answers)
+        by_direction = self.pca_ is not None and bool(self.image_shape_ or self.embeddings_)
+        return self._places.by_smoothing(answers, by_direction)
 
     def _as_rows(self, rows: ArrayLike) -> np.ndarray:
         numbers, count = as_numbers(rows, "rows").reshape(-1), len(self.points_)

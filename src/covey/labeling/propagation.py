@@ -1,4 +1,4 @@
-"""Spreading answers along the graph.
+"""Propagating answers along the graph.
 
 U = (I - αS)⁻¹ Y, for the answers Y, says how much of each class reaches each row (Zhou et al.
 2004). As in Poisson learning (Calder et al. 2020), each answer is centred, so that a class gains
@@ -22,10 +22,14 @@ _RELAYS = 20
 _SURE, _SHRINKAGE = 0.85, 0.5
 
 
-def spread(
-    graph: Graph, rows: np.ndarray, codes: np.ndarray, classes: int
+def propagate(
+    graph: Graph, rows: np.ndarray, codes: np.ndarray, classes: int, voting_steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's class and its confidence. A row that nothing reaches gets -1 and 0."""
+    """Each row's class and its confidence. A row that nothing reaches gets -1 and 0.
+
+    With `voting_steps`, each row then takes the commonest class within that many steps of it, as
+    in one round of the MBO scheme (Garcia-Cardona et al. 2014). That straightens ragged boundaries.
+    """
     found, confidence = np.full(len(graph.degrees), -1), np.zeros(len(graph.degrees))
     alpha = float(np.clip(1 - _NEARNESS * len(rows) / len(found), 0.3, ALPHA))
     for relay in range(_RELAYS):
@@ -36,6 +40,11 @@ def spread(
         scores = shares - (0 if relay else np.bincount(codes, minlength=classes) / len(codes))
         scores[shares == 0] = -1
         found[fresh] = scores.argmax(axis=1)
+        if voting_steps and not relay:
+            found[rows] = codes
+            votes = graph.smoothed(found[:, None] == np.arange(classes), voting_steps)[fresh]
+            found[fresh] = np.where(shares > 0, votes, -1).argmax(axis=1)
+            found[rows] = codes
         confidence[fresh] = _margins(shares, found[fresh]) / 2**relay
         if not len(fresh) or not graph.leads_out_of(found >= 0):
             break
