@@ -151,7 +151,7 @@ def _list_moves(
             moves.rows[end] = i
             end += old[i] != new[i]
         for m in range(first, end):
-            i = np.uint32(moves.rows[m])
+            i = moves.rows[m]
             moves.groups[2 * m], moves.groups[2 * m + 1] = old[i], new[i]
             old[i] = new[i]
         moves.counts[section] = end - first

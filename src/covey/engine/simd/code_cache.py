@@ -31,7 +31,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _KERNEL_FOLDERS = ("simd", "search", "linalg")
 
 
-class CodeCache(caching.NullCache):
+class CodeCache(caching.NullCache):  # type: ignore[misc]
     """The compiled signatures of one kernel."""
 
     def __init__(self, name: str) -> None:
