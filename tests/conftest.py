@@ -4,21 +4,8 @@ from pathlib import Path
 
 import pytest
 from browser import page  # noqa: F401
-from hypothesis import HealthCheck, settings
+from kernel_setup import fast_paths, use_threads  # noqa: F401
 from large import no_room  # noqa: F401
-
-from covey.engine.search import nearest, tracker
-from covey.runtime import threads
-
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=int(os.environ.get("COVEY_EXAMPLES", "60")),
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,27 +29,6 @@ def data():
 @pytest.fixture(scope="session")
 def worked(data):
     return json.loads((data.parent / "worked-examples.json").read_text())
-
-
-@pytest.fixture
-def fast_paths(monkeypatch):
-    """Send small inputs through the screen, the bounds and the pool, as if they were large."""
-    monkeypatch.setattr(nearest, "WORTH_SCREENING", 0)
-    monkeypatch.setattr(tracker, "WORTH_BOUNDING", 0)
-    monkeypatch.setattr(threads, "WORTH_SHARING", 5000)
-
-
-@pytest.fixture
-def use_threads(monkeypatch):
-    """Run on any number of threads, whatever the machine has."""
-
-    def use(count):
-        monkeypatch.setattr(threads, "_cores", lambda: count)
-        monkeypatch.delenv("COVEY_THREADS", raising=False)
-        threads._pool.cache_clear()
-
-    yield use
-    threads._pool.cache_clear()
 
 
 @pytest.fixture

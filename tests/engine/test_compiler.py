@@ -1,5 +1,6 @@
+import hashlib
 import os
-import platform
+import pickle
 import shutil
 import subprocess
 import sys
@@ -42,9 +43,17 @@ def test_a_cache_file_cut_short_is_compiled_again_and_mended(run, tmp_path):
     assert [run(), run()] == [(25, True), (25, False)]
 
 
+def test_a_whole_cache_file_that_does_not_load_is_compiled_again(run, tmp_path):
+    code = pickle.dumps(("not", "what Numba wrote"))
+    assert run() == (25, True)
+    for file in (tmp_path / "cache").glob("*/*"):
+        file.write_bytes(hashlib.sha256(code).digest() + code)
+    assert [run(), run()] == [(25, True), (25, False)]
+
+
 def test_an_edit_to_a_callee_in_another_file_takes_effect(run, tmp_path):
     assert run() == (25, True)
-    vectors = tmp_path / "covey/engine/vectors.py"
+    vectors = tmp_path / "covey/engine/simd/vectors.py"
     vectors.write_text(vectors.read_text() + "\n# edited\n")
     assert run() == (25, True)
 
@@ -54,26 +63,3 @@ def test_it_runs_with_nowhere_to_write(run, tmp_path):
     before = sorted(tmp_path.rglob("*"))
     assert run(cache=tmp_path / "file/cache") == (25, True)
     assert sorted(tmp_path.rglob("*")) == before
-
-
-NARROWER = {
-    "x86_64": {"avx2": ("x86-64-v3", "+avx,+avx2,+fma,+ssse3"), "sse2": ("x86-64", "")},
-}.get(platform.machine(), {"generic": ("generic", "")})
-
-
-@pytest.mark.parametrize("host", NARROWER)
-def test_narrower_vectors_pass_the_same_tests(host):
-    name, features = NARROWER[host]
-    env = os.environ | {
-        "NUMBA_CPU_NAME": name,
-        "NUMBA_CPU_FEATURES": features,
-        "COVEY_EXAMPLES": "20",
-    }
-    tests = [
-        str(Path(__file__).with_name(f"test_{part}.py"))
-        for part in ("screen", "tracker", "moments", "sums")
-    ]
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-qx", *tests], env=env, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout

@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import covey
+from covey.runtime import container
 from covey.runtime.threads import map_ranges, thread_count
 
 
@@ -38,6 +40,34 @@ def test_covey_threads_caps_the_threads(use_threads, monkeypatch):
     monkeypatch.setenv("COVEY_THREADS", "many")
     with pytest.raises(covey.InputError, match="COVEY_THREADS"):
         thread_count()
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "20000 100000"}, 1),
+        ("0::/", {"cpu.max": "max 100000"}, 16),
+        ("0::/", {"cpu.max": "6400000 100000"}, 16),
+        ("0::/pod/job", {"pod/cpu.max": "200000 100000", "pod/job/cpu.max": "max 100000"}, 2),
+        ("3:cpu,cpuacct:/docker/1f", {"quota": "400000", "period": "100000"}, 4),
+        ("3:cpu,cpuacct:/", {"quota": "-1", "period": "100000"}, 16),
+        ("", {}, 16),
+    ],
+)
+def test_threads_follow_a_containers_quota(tmp_path, monkeypatch, membership, files, expected):
+    for name, text in (files | {"cgroup": membership}).items():
+        path = tmp_path / (
+            f"cpu,cpuacct/cpu.cfs_{name}_us" if name in ("quota", "period") else name
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text and text + "\n")
+    monkeypatch.setattr(container, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(container, "_MOUNT", tmp_path)
+    monkeypatch.setattr(container, "cpu_quota", container.cpu_quota.__wrapped__)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.delenv("COVEY_THREADS", raising=False)
+    assert thread_count() == expected
 
 
 def loss(_=None):

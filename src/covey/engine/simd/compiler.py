@@ -27,7 +27,8 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It runs without the GIL and allocates nothing."""
     dispatcher: Any = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
-    dispatcher._cache = CodeCache(f"{function.__module__}.{function.__qualname__}")
+    if function.__module__.startswith("covey."):  # The cache would miss an edit to other source.
+        dispatcher._cache = CodeCache(f"{function.__module__}.{function.__qualname__}")
     return dispatcher
 
 
