@@ -24,6 +24,7 @@ from covey.labeling.propagation import propagate, settle_doubts
 from covey.neighbors.search import NearestNeighbors
 from covey.reduce.pca import PCA
 from covey.runtime.arguments import argument
+from covey.runtime.devices import check_device
 from covey.runtime.errors import InputError
 
 # Set on rows held out of the training sets of MNIST, Fashion-MNIST and Banking77, and on flowers.
@@ -45,6 +46,7 @@ class Labeler(Estimator):
             for embeddings.
         kmeans: For `"centres"`, a `KMeans` to copy the settings of, or a fitted one to use.
         random_state: A seed.
+        device: `"cuda"` finds the neighbours or the centres on a GPU.
 
     Attributes:
         labels_: Each row's answer if it has one, and otherwise the label that it is given.
@@ -65,14 +67,18 @@ class Labeler(Estimator):
         pca: int | float | str | None = "auto",
         kmeans: KMeans | None = None,
         random_state: Any = 0,
+        *,
+        device: str = "cpu",
     ) -> None:
         self.method = method
         self.pca = pca
         self.kmeans = kmeans
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Look at the rows, and forget any answers. `y` gives new ones, with -1 for none."""
+        check_device(self.device)
         by_graph = one_of(self.method, "method", ("graph", "centres")) == "graph"
         if self.kmeans is not None and (by_graph or not isinstance(self.kmeans, KMeans)):
             raise InputError(
@@ -92,7 +98,7 @@ class Labeler(Estimator):
         if by_graph:
             wanted = NARROW_NEIGHBOURS if self._narrow else NEIGHBOURS
             count = min(PICTURE_NEIGHBOURS if self.image_shape_ else wanted, data.count - 1)
-            search = NearestNeighbors(count)
+            search = NearestNeighbors(count, device=self.device)
             self.search_ = search.fit(handed_over(self.points_))
             self.distances_, self.neighbors_ = search.kneighbors()
         elif self.kmeans_ is not None and not hasattr(self.kmeans_, "cluster_centers_"):
@@ -223,7 +229,7 @@ class Labeler(Estimator):
         ]
 
     def _centres(self, count: int, **settings: Any) -> KMeans:
-        kmeans = KMeans(count, random_state=self.seed_, **settings)
+        kmeans = KMeans(count, random_state=self.seed_, device=self.device, **settings)
         return fit_quietly(kmeans, self.points_)
 
     def _learn_points(self, X: Any, given: np.ndarray, by_graph: bool) -> None:

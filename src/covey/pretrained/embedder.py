@@ -104,8 +104,9 @@ class Embedder:
                     for place in batch
                     if (picture := decoded(place, network.side)) is not None
                 }
-                vectors = network(list(pixels.values())) if pixels else []
-                return dict(zip(pixels, vectors, strict=True))
+                if not pixels:
+                    return {}
+                return dict(zip(pixels, network(list(pixels.values())), strict=True))
 
             size = network.batch_size
             yield from _in_parallel(

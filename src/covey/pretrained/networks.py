@@ -143,7 +143,7 @@ class PictureNetwork(_Network):
     def _load_preprocessor(self) -> None:
         if not self._settings("preprocessor_config.json"):
             raise ValueError("it is not a model of pictures")
-        self.processor: Any = transformers.AutoImageProcessor.from_pretrained(  # type: ignore[no-untyped-call]
+        self.processor: Any = transformers.AutoImageProcessor.from_pretrained(
             self.files.folder, backend="pil", **_LOCAL_AND_NO_CODE
         )
         #: A picture need not be decoded with more pixels than this along its shorter side.
