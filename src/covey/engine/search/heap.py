@@ -8,6 +8,8 @@ from covey.engine.simd.compiler import inline
 from covey.runtime import spill
 
 NOBODY = np.iinfo(np.int64).max
+# One distance for all queries, or a column with one for each.
+Limit = float | np.ndarray
 
 
 class Neighbours(NamedTuple):
@@ -17,9 +19,11 @@ class Neighbours(NamedTuple):
     distances: np.ndarray
 
 
-def empty(count: int, k: int, limit: float) -> Neighbours:
+def empty(count: int, k: int, limit: Limit) -> Neighbours:
     """Heaps that take points up to `limit` away. A place that stays free holds `NOBODY`."""
-    return Neighbours(spill.full((count, k), NOBODY, np.int64), spill.full((count, k), limit))
+    distances = spill.empty((count, k))
+    distances[:] = limit
+    return Neighbours(spill.full((count, k), NOBODY, np.int64), distances)
 
 
 def merge(parts: list[Neighbours]) -> Neighbours:

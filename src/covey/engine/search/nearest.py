@@ -1,27 +1,36 @@
 """The k nearest points to each query, exactly.
 
-Every pair is measured for a tiny problem, a tree is used in few dimensions, and otherwise a scan.
-All three sum a distance in the same order, so the choice changes no bit of the answer.
+Every pair is measured for a tiny problem, a tree is used in few dimensions, and otherwise a scan,
+which is pruned if it is long. All sum a distance in the same order, so the choice changes no bit.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from covey.engine.rows import DOT, SQUARED, Rows
 from covey.engine.search import tree
-from covey.engine.search.heap import Neighbours
+from covey.engine.search.candidates import MOST_RANKED
+from covey.engine.search.heap import NOBODY, Limit, Neighbours
+from covey.engine.search.leading import Leading
 from covey.engine.search.pairs import all_distances, closest, closest_cost
+from covey.engine.search.plain import plain_cost, plain_nearest
+from covey.engine.search.planning import planned
+from covey.engine.search.pruning import Pruned
 from covey.engine.search.scan import Scan
+from covey.engine.search.self_check import check_search
 from covey.engine.simd.vectors import LANES
+from covey.runtime.small_jobs import plain_will_do
+from covey.runtime.threads import thread_count
 
 # In nanoseconds (bench/thresholds.py). Below the first, measuring every pair beats packing.
 WORTH_SCREENING = 20_000
 TREE_COST_A_POINT = 200
 # Of packing a short row for the screen.
 PACKING = 20
+_SAMPLED_ONE_IN = 16
 
 
 class Index:
@@ -30,6 +39,7 @@ class Index:
     def __init__(self, points: Rows, metric: int = SQUARED) -> None:
         self.points, self.metric = points, metric
         self._tree_would_have_saved = 0.0
+        self._pruned: Pruned | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.points, self.metric)
@@ -39,18 +49,52 @@ class Index:
         single = k == 1 and limit == math.inf and self.metric == SQUARED
         if single and measuring_pays(queries, self.points):
             return closest(queries, self.points)
+        if limit == math.inf and plain_will_do(plain_cost(queries, self.points, ranked=True)):
+            return plain_nearest(queries, self.points, k, self.metric)
         if limit == math.inf and not worth_screening(queries, self.points):
             distances = all_distances(queries, self.points, self.metric)
             order = distances.argsort(axis=1, kind="stable")[:, :k]
             return Neighbours(order, distances[np.arange(len(order))[:, None], order])
-        method = self._tree if self._tree_pays(queries, k) else self._scan
-        return method.search(queries, k, limit)
+        if not self._meets_zeros(queries) and self._tree_pays(queries, k):
+            check_search("tree", partial(_by, tree.Tree), queries, self.points)
+            return self._tree.search(queries, k, limit)
+        if limit == math.inf and MOST_RANKED < k < len(self.points.values) / 8:
+            return self._within_a_guess(queries, k)
+        return self._screened(queries, k, limit)
+
+    def _screened(self, queries: Rows, k: int, limit: Limit) -> Neighbours:
+        check_search("scan", partial(_by, Scan), queries, self.points)
+        many = len(queries.values) >= LANES * thread_count()
+        if many and self.metric == SQUARED and not self._meets_zeros(queries):
+            self._pruned = self._pruned or planned(self._scan, queries, k, limit)
+            if self._pruned:
+                check_search("pruned search", _by_pruning, queries, self.points)
+                return self._pruned.search(queries, k, limit)
+        return self._scan.search(queries, k, limit)
+
+    def _within_a_guess(self, queries: Rows, k: int) -> Neighbours:
+        """A large k is searched for within a distance that a sample suggests.
+
+        That spares the many points that would be among the best k for a while. A query that finds
+        too few, as about one in 500 does, is searched for again without it.
+        """
+        expected = k / _SAMPLED_ONE_IN
+        rank = min(len(self._sample.points.values), int(expected + 3 * expected**0.5 + 2))
+        found = self._screened(queries, k, self._sample.search(queries, rank).distances[:, -1:])
+        short = np.flatnonzero(found.indices[:, -1] == NOBODY)
+        if len(short):
+            again = self._screened(queries.take(short), k, math.inf)
+            found.indices[short], found.distances[short] = again
+        return found
+
+    def _meets_zeros(self, queries: Rows) -> bool:
+        """A unit row of zeros has no place in space, so only the scan can take it."""
+        return queries.unit and not (queries.factors.all() and self._has_no_zeros)
 
     def _tree_pays(self, queries: Rows, k: int) -> bool:
         """A tree is built once the time that it would have saved covers building it."""
         (count, width), total = queries.values.shape, len(self.points.values)
-        zeros = queries.unit and not (queries.factors.all() and self._has_no_zeros)
-        if width >= LANES or self.metric == DOT or zeros:
+        if width >= LANES or self.metric == DOT:
             return False
         saving = -(-count // LANES) * total * (1.5 + 0.14 * width) - count * tree.query_cost(
             width, k
@@ -63,12 +107,27 @@ class Index:
         return bool(self.points.factors.all())
 
     @cached_property
+    def _sample(self) -> "Index":
+        rows = np.arange(0, len(self.points.values), _SAMPLED_ONE_IN)
+        return Index(self.points.take(rows), self.metric)
+
+    @cached_property
     def _scan(self) -> Scan:
         return Scan(self.points, self.metric)
 
     @cached_property
     def _tree(self) -> tree.Tree:
         return tree.Tree(self.points, self.metric)
+
+
+def _by(method: type[Scan | tree.Tree], queries: Rows, points: Rows, k: int) -> Neighbours:
+    return method(points, SQUARED).search(queries, k, math.inf)
+
+
+def _by_pruning(queries: Rows, points: Rows, k: int) -> Neighbours:
+    scan = Scan(points, SQUARED)
+    leading = Leading.of(points.to_float64(), scan.precision, 23)
+    return Pruned(scan, leading).search(queries, k, math.inf)
 
 
 def nearest(queries: Rows, points: Rows, k: int = 1, metric: int = SQUARED) -> Neighbours:

@@ -12,10 +12,12 @@ import numpy as np
 
 from covey.engine.rows import SQUARED, Rows, distance, factor, fetch, plus_terms, read
 from covey.engine.search.heap import Neighbours
+from covey.engine.search.plain import plain_cost, plain_distances
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
+from covey.runtime.small_jobs import plain_will_do
 from covey.runtime.threads import map_ranges
 
 # Rows that meet a panel of points at once, and the values of those that stay in the cache.
@@ -25,6 +27,8 @@ _CACHED_VALUES = 2**15
 
 def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
     """The sum for `metric` from each row to each point."""
+    if plain_will_do(plain_cost(rows, points)):
+        return plain_distances(rows, points, metric)
     (count, width), total = rows.values.shape, len(points.values)
     out = spill.empty((count, total))
     if min(count, total) < LANES // 2 or (

@@ -18,13 +18,23 @@ FLOAT, SHORT, PIXEL, BYTE = range(4)
 # Narrower rows are faster in float32 (bench/thresholds.py). Wider ones overflow int32 sums.
 INTEGER_WIDTHS = range(20, 2**15)
 _SAMPLE = 128
-_NANOSECONDS_A_COLUMN = {FLOAT: 0.14, SHORT: 0.07, PIXEL: 0.08, BYTE: 0.035}
+# With AVX-512 and VNNI. Narrower vectors take twice as long, and without VNNI bytes gain little.
+_NANOSECONDS_A_COLUMN = {
+    kind: cost * 8 / tile.HEIGHT
+    for kind, cost in {
+        FLOAT: 0.14,
+        SHORT: 0.07,
+        PIXEL: 0.08,
+        BYTE: 0.035 if tile.POINT_LEVELS == 127 else 0.06,
+    }.items()
+}
 
 
 class Precision(NamedTuple):
     """A row x is screened as `(x - origin) * scale`.
 
     A panel's bytes are stored plus `shifts`. Under `PIXEL`, its levels are `pitch` apart.
+    Lower bounds give up a further `allowance` times the rows' squared lengths.
     """
 
     origin: np.ndarray
@@ -33,6 +43,7 @@ class Precision(NamedTuple):
     shifts: np.ndarray
     pitch: float
     metric: int
+    allowance: float = 0.0
 
     @property
     def pair_cost(self) -> float:
@@ -43,15 +54,26 @@ class Precision(NamedTuple):
         shifts = np.full_like(self.shifts, tile.BYTE_SHIFT if kind == BYTE else 0)
         return self._replace(kind=kind, shifts=shifts)
 
+    def finest_quick(self) -> "Precision":
+        """With int16 words where they are quicker than float32, and else with float32."""
+        quick = tile.FAST_SHORTS and len(self.origin) in INTEGER_WIDTHS
+        return self.with_kind(SHORT if quick else FLOAT)
+
     def after(self, pairs: int, checks: int) -> "Precision":
         """This precision, or a finer one if that would have cost less than these checks."""
         if self.kind == FLOAT:
             return self
         finer = SHORT if tile.FAST_SHORTS and self.kind != SHORT else FLOAT
-        extra = max(0.035, _NANOSECONDS_A_COLUMN[finer] - _NANOSECONDS_A_COLUMN[self.kind])
+        extra = max(0.02, _NANOSECONDS_A_COLUMN[finer] - _NANOSECONDS_A_COLUMN[self.kind])
         width = len(self.origin)
         wasteful = checks * (15 + 0.15 * width) > pairs * width * (extra / LANES)
         return self.with_kind(finer) if wasteful else self
+
+
+def plain_precision(width: int) -> Precision:
+    """For rows that are centred and scaled already."""
+    origin = np.zeros(-(-width // LANES) * LANES)
+    return Precision(origin, 1.0, FLOAT, origin.astype(np.float32), 0.0, SQUARED).finest_quick()
 
 
 def choose_precision(rows: Rows, fine: bool = False, metric: int = SQUARED) -> Precision:

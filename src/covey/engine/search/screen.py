@@ -127,7 +127,7 @@ def _pack_groups(
     width, lanes, line = rows.values.shape[1], words.shape[2], views[0]
     skipped = _FLOAT_STATS if precision.kind == FLOAT else _INTEGER_STATS
     lead = 1 + 512 // (width + 8)
-    rounding = (width + 64) * 2.0**-23
+    rounding = (width + 64) * 2.0**-23 + precision.allowance
     for group in range(start, stop):
         for lane in range(lanes):
             place = group * lanes + lane

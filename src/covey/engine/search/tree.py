@@ -13,7 +13,7 @@ import numpy as np
 
 from covey.engine.rows import Rows, term
 from covey.engine.search import heap
-from covey.engine.search.heap import Neighbours
+from covey.engine.search.heap import Limit, Neighbours
 from covey.engine.simd.compiler import inline, kernel
 from covey.engine.simd.vectors import lowest_bit
 from covey.runtime import spill
@@ -54,7 +54,7 @@ class Tree:
         for level in range(depth + 1):
             map_ranges(partial(_split, self._nodes, level), 1 << level, 15 * (count >> level))
 
-    def search(self, queries: Rows, k: int, limit: float) -> Neighbours:
+    def search(self, queries: Rows, k: int, limit: Limit) -> Neighbours:
         found = heap.empty(len(queries.values), k, limit)
         for rows in spans(len(queries.values), 8 * queries.values.shape[1] + 16):
             self._search(queries.take(rows).to_float64(), Neighbours(*(a[rows] for a in found)))

@@ -1,0 +1,73 @@
+"""Points in small groups, each within a ball, so that a search can skip a group whole.
+
+Any grouping gives right answers. Centres are drawn from a sample in a few rounds, each favouring
+rows that are far from the centres so far (Bahmani et al. 2012), and then move to their groups'
+means. One stray point widens a ball, so it matters most that no cluster is left without a centre.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.engine.rows import SQUARED, Rows, as_rows
+from covey.engine.search.candidates import STRETCH
+from covey.engine.search.heap import Neighbours
+from covey.engine.search.scan import Scan
+from covey.runtime import spill
+from covey.runtime.spans import strided
+
+_ROUNDS = 4
+_MOST_GROUPS = 4096
+_SAMPLE_A_GROUP = 16
+
+
+class Groups(NamedTuple):
+    """Group g is the points `order[starts[g] : starts[g + 1]]`, within `radii[g]` of its centre."""
+
+    order: np.ndarray
+    starts: np.ndarray
+    radii: np.ndarray
+
+
+def group_count(count: int) -> int:
+    return max(1, min(count // STRETCH, int(2 * count**0.5), _MOST_GROUPS))
+
+
+def choose_centres(points: Rows) -> Rows:
+    count, rng = group_count(len(points.values)), np.random.default_rng(0)
+    sample = points.take(strided(len(points.values), _SAMPLE_A_GROUP * count)).to_float64()
+    rows, labels = as_rows(sample), np.zeros(len(sample), np.int64)
+    squared, chosen = np.ones(len(sample)), 0
+    for share in np.array_split(range(count), min(_ROUNDS, count)):
+        drawn = np.argsort(-squared / rng.exponential(size=len(sample)))[: len(share)]
+        found = closest_centres(rows, rows.take(drawn))
+        nearer = found.distances[:, 0] < squared if chosen else slice(None)
+        labels[nearer] = chosen + found.indices[nearer, 0]
+        squared[nearer] = found.distances[nearer, 0]
+        chosen += len(drawn)
+    _, starts, sizes = np.unique(np.sort(labels), return_index=True, return_counts=True)
+    return as_rows(_chained(np.add.reduceat(sample[labels.argsort()], starts) / sizes[:, None]))
+
+
+def _chained(centres: np.ndarray) -> np.ndarray:
+    """Each centre is followed by the nearest of those left, so that adjacent groups are alike."""
+    centred = centres - centres[0]
+    halves, order = np.square(centred).sum(axis=1) / 2, [0]
+    while len(order) < len(centres):
+        halves[order[-1]] = np.inf
+        order.append(int((halves - np.einsum("ij,j", centred, centred[order[-1]])).argmin()))
+    return centres[order]
+
+
+def closest_centres(rows: Rows, centres: Rows) -> Neighbours:
+    return Scan(centres, SQUARED).search(rows, 1, np.inf)
+
+
+def grouped(rows: Rows, centres: Rows) -> Groups:
+    """Each row joins its nearest centre."""
+    found, count = closest_centres(rows, centres), len(centres.values)
+    labels, squared = found.indices[:, 0], np.zeros(count)
+    np.maximum.at(squared, labels, found.distances[:, 0])
+    order = spill.copy(labels.astype(np.uint16).argsort(kind="stable"), np.dtype(np.int32))
+    starts = np.r_[0, np.bincount(labels, minlength=count).cumsum()]
+    return Groups(order, starts, np.sqrt(squared))
