@@ -25,8 +25,8 @@ from .commands.reduce.run import run_reduce as run_reduce
 from .commands.regress.run import run_regress as run_regress
 from .labeling.labeler import Labeler as Labeler
 from .model.model import Model as Model
-from .model.model import load as load
-from .model.model import save as save
+from .model.saving import load as load
+from .model.saving import save as save
 from .neighbors.pairwise import pairwise_distances as pairwise_distances
 from .neighbors.search import NearestNeighbors as NearestNeighbors
 from .neighbors.voting import KNeighborsClassifier as KNeighborsClassifier
@@ -36,8 +36,10 @@ from .palette.quantize import quantize as quantize
 from .prepare.dataset import Dataset as Dataset
 from .prepare.reader import read as read
 from .prepare.workers import on_cluster as on_cluster
+from .pretrained.api import embed as embed
 from .reduce.gain import information_gain as information_gain
 from .reduce.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+from .reduce.neighbor_map import neighbor_map as neighbor_map
 from .reduce.pca import PCA as PCA
 from .reduce.scaler import StandardScaler as StandardScaler
 from .regress.descent import squared_loss as squared_loss

@@ -33,14 +33,12 @@ def test_cluster_writes_its_files_and_predict_repeats_its_labels(covey_command, 
     ]
     assert done.stderr == ""
     labels = pl.read_csv(tmp_path / "out/labels.csv")
-    assert labels.columns == ["name", "input_cluster", "x", "y", "cluster", "distance"]
+    assert labels.columns == ["name", "input_cluster", "x", "y", "row", "cluster", "distance"]
     assert (labels["name"].to_list(), set(labels["distance"])) == (["'=1+1", "007", "c", "d"], {1})
     centres = pl.read_csv(tmp_path / "out/centres.csv")
     assert centres.row(labels[0, "cluster"])[1:] == (0, 1)
     covey_command("predict", "out/model.covey", "-", "-o", "new", input=TABLE)
-    assert (tmp_path / "new/predictions.csv").read_text() == (
-        tmp_path / "out/labels.csv"
-    ).read_text()
+    assert pl.read_csv(tmp_path / "new/predictions.csv").drop("unusual").equals(labels)
 
 
 def test_the_digits(covey_command, data, tmp_path):
@@ -57,16 +55,16 @@ def test_the_digits(covey_command, data, tmp_path):
         (["nowhere.csv"], "nowhere.csv does not exist"),
         (["table.csv", "-k", "9"], "-k is 9, but table.csv has only 4 rows"),
         (["table.csv", "-k", "many"], "-k is 'many'"),
-        (["table.csv", "--exclude", "x,y"], "no columns of numbers"),
+        (["table.csv", "--exclude", "1-4"], "no columns to use"),
         (["table.csv", "--missing", "guess"], "--missing is 'guess'"),
-        (["nan.npy"], "nan.npy, row 1, column 0 is NaN"),
+        (["inf.npy"], "inf.npy, row 1, column 0 is infinity"),
     ],
 )
 def test_bad_input_gets_one_message_and_status_2(
     covey_command, write, tmp_path, arguments, message
 ):
     write(TABLE)
-    np.save(tmp_path / "nan.npy", [[1, 2], [np.nan, 3], [4, 4]])
+    np.save(tmp_path / "inf.npy", [[1, 2], [np.inf, 3], [4, 4]])
     done = covey_command("cluster", *arguments, "-o", "out", status=2)
     assert message in done.stderr
     assert (done.stderr.count("\n"), done.stdout) == (1, "")

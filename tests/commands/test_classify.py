@@ -51,7 +51,7 @@ def test_labels_that_differ_only_in_case_get_a_warning():
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (TABLE, {}, "with --target"),
+        (TABLE, {}, "with `target`"),
         (TABLE, {"target": "a"}, "measurements, not classes"),
         (TABLE.filter(kind="no"), {"target": "kind"}, "one class only"),
         (TABLE, {"target": "kind", "k": 81}, "only 80 rows"),

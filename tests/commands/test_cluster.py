@@ -50,7 +50,7 @@ GAPPY = "name,x,y\na,0,0\nb,2,200\nc,10,1000\nd,12,1200\ne,11,NA\nf,,\ng,,150\n"
 
 
 def test_rows_with_gaps_keep_their_places_and_are_placed_by_what_they_have(write):
-    result = covey.run_cluster(write(GAPPY), 2)
+    result = covey.run_cluster(write(GAPPY), 2, missing="skip")
     low, high = result.answers[0, "cluster"], result.answers[2, "cluster"]
     assert result.answers["cluster"].to_list() == [low, low, high, high, high, None, low]
     assert result.answers["missing_values"].to_list() == [0, 0, 0, 0, 1, 2, 1]

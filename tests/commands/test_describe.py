@@ -5,7 +5,7 @@ import covey
 
 
 def test_each_column_gets_its_kind_gaps_and_figures(write):
-    found = covey.run_describe(write("name,x\na,1\nNA,3\nc,?\n")).to_dict()
+    found = covey.run_describe(write("name,x\na,1\n,3\nc,?\n")).to_dict()
     assert found["rows"] == 3
     assert found["columns"] == [
         {

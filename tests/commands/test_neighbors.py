@@ -4,7 +4,7 @@ import pytest
 
 import covey
 
-TABLE = "name,x\nann,0\nbob,NA\ncy,10\ndi,11\ned,0\n"
+TABLE = "id,x\nann,0\nbob,NA\ncy,10\ndi,11\ned,0\n"
 
 
 def test_each_row_gets_its_neighbours_by_number_and_id(write, tmp_path):
@@ -45,7 +45,7 @@ def test_a_row_or_another_file_is_the_query(write):
     ("options", "message"),
     [
         ({"row": 5}, "0 to 4"),
-        ({"row": 1}, "line 3 has a missing value"),
+        ({"row": 1}, "line 3 has no values"),
         ({"k": 4}, "only 3 other rows"),
     ],
 )

@@ -12,10 +12,14 @@ def fitted():
     return covey.run_cluster(TABLE, 4, columns="height,weight,kind")
 
 
+def placed(fitted, source):
+    return fitted.model.answers(source).drop("unusual")
+
+
 def test_columns_are_matched_by_name_in_any_order_and_case(fitted):
     other = TABLE.select("kind", extra=1, Weight="weight", HEIGHT="height")
-    assert fitted.model.answers(other).equals(fitted.answers)
-    assert fitted.model.answers(covey.read(other)).equals(fitted.answers)
+    assert placed(fitted, other).equals(fitted.answers)
+    assert placed(fitted, covey.read(other)).equals(fitted.answers)
 
 
 def test_a_commands_model_predicts_like_an_estimator(fitted):
@@ -25,11 +29,11 @@ def test_a_commands_model_predicts_like_an_estimator(fitted):
 def test_the_decimal_mark_that_was_given_is_kept(write):
     path = write("a\tb\n1.250\t1\n2.500\t2\n9.000\t4\n")
     fitted = covey.run_cluster(path, 2, decimal=",")
-    assert fitted.model.answers(path).equals(fitted.answers)
+    assert placed(fitted, path).equals(fitted.answers)
 
 
 def test_missing_columns_are_named(fitted):
-    with pytest.raises(covey.InputError, match=r'lacks columns.*"height", "kind"'):
+    with pytest.raises(covey.InputError, match=r'lacks columns.*"height" and "kind"'):
         fitted.model.answers(TABLE.select("weight"))
 
 
@@ -41,14 +45,15 @@ def test_a_word_where_the_model_needs_a_number_is_named(fitted, write):
 def test_a_single_row_and_a_new_category(fitted, write):
     result = covey.run_predict(fitted.model, write("height,weight,kind\n1,2,zebra\n"))
     assert result.answers["cluster"].is_not_null().all()
-    assert result.warnings == ['"kind" has a value that the model has not seen, in 1 row.']
+    assert result.answers["unusual"].to_list() == ["kind"]
+    assert '"kind" in 1 row' in result.warnings[-1]
 
 
 def test_without_names_a_file_has_all_the_columns_or_just_the_features(write):
     rows = "".join(f"{i % 2},{a},{b},{c}\n" for i, (a, b, c) in enumerate(X))
     fitted = covey.run_cluster(write(rows), 3, target=1)
     for same in write(rows), X:
-        assert fitted.model.answers(same).equals(fitted.answers)
+        assert placed(fitted, same).equals(fitted.answers)
     with pytest.raises(covey.InputError, match=r"2 columns.*3 features"):
         fitted.model.answers(X[:, :2])
 

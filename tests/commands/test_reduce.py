@@ -10,8 +10,17 @@ def test_the_penguins_are_projected_as_by_scikit_learn_and_keep_their_places(dat
     result = covey.run_reduce(data / "tables/penguins.csv", 2, target="species", exclude="year")
     result.save(tmp_path)
     projected = pl.read_csv(tmp_path / "projected.csv")
-    Z = preprocessing.scale(result.data.X[result.usable])
-    assert projected.columns == ["species", "island", "sex", "year", "pc1", "pc2", "missing_values"]
+    Z = preprocessing.scale(np.delete(result.data.X, [3, 271], axis=0))
+    assert projected.columns == [
+        "species",
+        "island",
+        "sex",
+        "year",
+        "row",
+        "pc1",
+        "pc2",
+        "missing_values",
+    ]
     np.testing.assert_allclose(
         projected.select("pc1", "pc2").drop_nulls(),
         decomposition.PCA(2).fit_transform(Z),

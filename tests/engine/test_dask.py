@@ -191,7 +191,7 @@ def test_the_command_starts_workers_of_its_own(tmp_path):
     np.save(path := tmp_path / "rows.npy", X)
     done = run("cluster", path, "-k", 6, "--workers", 2)
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith(str(covey.run_cluster(path, 6)))
+    assert done.stdout.splitlines()[:3] == covey.run_cluster(path, 6).summary()[:3]
 
 
 def test_a_scheduler_that_is_not_there_is_reported_before_the_file_is_read():

@@ -33,8 +33,8 @@ def test_columns_and_exclude_overrule_by_name_or_position(write):
 
 def test_a_text_column_that_is_asked_for_is_one_hot_encoded(write):
     data = covey.read(write(TABLE), columns=["kind"])
-    assert data.feature_names == ["kind=a", "kind=b"]
-    np.testing.assert_array_equal(data.X, [[1, 0], [0, 1], [1, 0], [np.nan, np.nan]])
+    assert data.feature_names == ["kind=NA", "kind=a", "kind=b"]
+    np.testing.assert_array_equal(data.X, [[0, 1, 0], [0, 0, 1], [0, 1, 0], [1, 0, 0]])
 
 
 def test_an_unnamed_counter_is_an_id(write):
@@ -80,5 +80,5 @@ def test_digits_in_a_headerless_csv_with_the_label_first(data, tmp_path):
         (28, 28),
         np.uint8,
     )
-    with pytest.raises(covey.InputError, match=r"785 features.*--target"):
+    with pytest.raises(covey.InputError, match=r"785 features.*`target`"):
         covey.read(tmp_path / "digits.csv", image_shape="28x28")

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.base.device_input import as_blocks_on
 from covey.base.settings import as_seed, whole_number
-from covey.base.validation import as_blocks
 from covey.cluster.kmeans import KMeans
 from covey.cluster.sample import stand_in
 from covey.cluster.silhouette import Silhouettes
@@ -71,10 +71,11 @@ def choose_k(
     *,
     metric: str = "euclidean",
     random_state: Any = 0,
+    device: str = "cpu",
     progress: Progress = silent,
 ) -> KChoice:
     """Try each k from 2 to `k_max`. Without one, the range grows while the best is near its end."""
-    data, seed = as_blocks(X, unit=is_cosine(metric)), as_seed(random_state)
+    data, seed = as_blocks_on(device, X, unit=is_cosine(metric)), as_seed(random_state)
     if data.count < 3:
         raise InputError(f"Choosing k takes 3 rows or more, and there are {data.count}. Give k.")
     rng = np.random.default_rng(seed)

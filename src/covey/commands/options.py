@@ -1,13 +1,16 @@
 """The options that commands share, so that each means one thing in all of them."""
 
-import functools
+import dataclasses
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from covey.runtime import arguments
+from covey.runtime.arguments import number_or_word, option
 
 File = Annotated[
     Path,
@@ -27,12 +30,6 @@ TestTarget = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
-Missing = Annotated[
-    str,
-    Option(
-        help="Fit on complete rows only, or fill gaps with the column's mean.", metavar="skip|mean"
-    ),
-]
 Whiten = Annotated[bool, Option("--whiten", help="Give each component the variance 1.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.", min=0)]
 Target = Annotated[
@@ -47,20 +44,6 @@ Target = Annotated[
 ]
 
 
-def number_or_word(text: str) -> Any:
-    """A number as a number. A word, such as `auto`, is left for the job to accept or refuse."""
-    for kind in int, float:
-        try:
-            return kind(text)
-        except ValueError:
-            continue
-    return text
-
-
-def _text(help: str, metavar: str) -> Any:
-    return Option(help=help, metavar=metavar)
-
-
 @dataclass(frozen=True)
 class Output:
     folder: Annotated[
@@ -71,70 +54,15 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Streaming:
-    memory: Annotated[
-        str | None, _text("Take at most this much, such as 1GB, and use the disk.", "SIZE")
-    ] = None
-    format: Annotated[str, _text("Of the tables of results.", "csv|parquet")] = "csv"
+class Memory:
+    memory: str | None = option("Take at most this much, such as 1GB, and use the disk.", "SIZE")
+    format: str = option("Of the tables of results.", "csv|parquet", default="csv")
 
 
 @dataclass(frozen=True)
-class Spreading:
-    scheduler: Annotated[str | None, _text("Work on this Dask cluster.", "ADDRESS")] = None
-    workers: Annotated[
-        int | None, Option(help="Work on a new local Dask cluster of this many.", metavar="N")
-    ] = None
-
-
-@dataclass(frozen=True)
-class Choosing:
-    columns: Annotated[
-        list[str] | None, _text("Use only these columns. Text ones are one-hot encoded.", "A,B")
-    ] = None
-    exclude: Annotated[list[str] | None, _text("Do not use these columns.", "A,B")] = None
-    size: Annotated[str | None, _text("Bring pictures to this size, height first.", "HxW")] = None
-    image_shape: Annotated[str | None, _text("The rows are pictures of this shape.", "HxW")] = None
-
-
-@dataclass(frozen=True)
-class Parsing:
-    delimiter: Annotated[
-        str | None, _text('What separates cells: a character, "tab" or "space".', "C")
-    ] = None
-    decimal: Annotated[str | None, _text("The decimal mark: . or ,", "C")] = None
-    header: Annotated[
-        str | None, _text('The line of the column names, or "yes" or "no".', "LINE")
-    ] = None
-    encoding: Annotated[
-        str | None, _text("Of a text file that is not UTF-8, such as cp1252.", "NAME")
-    ] = None
-    sheet: Annotated[str | None, _text("The sheet of a workbook.", "NAME")] = None
-    key: Annotated[str | None, _text("The array of an .npz file.", "NAME")] = None
-
-
-@dataclass(frozen=True)
-class Preparing:
-    scale: Annotated[
-        bool | None,
-        Option(
-            "--scale/--no-scale",
-            help="Standardise the columns, or do not. By default, named ones are.",
-        ),
-    ] = None
-    missing: Missing = "skip"
-
-
-@dataclass(frozen=True)
-class Projecting:
-    pca: Annotated[
-        Any,
-        Option(
-            help="First project on this many components, or this share of the variance.",
-            metavar="N|0.95",
-            parser=number_or_word,
-        ),
-    ] = None
-    whiten: Whiten = False
+class Workers:
+    scheduler: str | None = option("Work on this Dask cluster.", "ADDRESS")
+    workers: int | None = option("Work on a new local Dask cluster of this many.", "N", kind=int)
 
 
 def each_of(given: list[str]) -> list[Any]:
@@ -149,17 +77,21 @@ def settings(*groups: object, **others: Any) -> dict[str, Any]:
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each dataclass among a command's parameters as the options that are its fields."""
-    own = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
-    shared = [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
-    flat = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared) if p.name not in groups]
+    described = {
+        field.name: _as_option(field)
+        for parameter in inspect.signature(command).parameters.values()
+        if dataclasses.is_dataclass(parameter.annotation)
+        for field in dataclasses.fields(parameter.annotation)
+        if field.metadata
+    }
+    return arguments.with_groups(command, described)
 
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
-        command(**given)
 
-    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    run.__annotations__ = {p.name: p.annotation for p in flat}
-    return run
+def _as_option(field: dataclasses.Field[Any]) -> Any:
+    kind, help, flag = field.metadata["kind"], field.metadata["help"], field.name.replace("_", "-")
+    if kind is bool:
+        flags = f"--{flag}/--no-{flag}" if field.default is None else f"--{flag}"
+        return Annotated[bool | None, Option(flags, help=help)]
+    parser = kind if inspect.isfunction(kind) else None
+    shown = Option(f"--{flag}", help=help, metavar=field.metadata["metavar"], parser=parser)
+    return Annotated[Any if parser else kind | None, shown]

@@ -2,18 +2,21 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from covey.report.page import Report
+from covey.store.earlier import REPORT_FILE
 from covey.store.results import Writer, in_format, write_results
 
 
+@dataclass(frozen=True, kw_only=True)
 class Result(ABC):
-    @property
-    @abstractmethod
-    def inputs(self) -> tuple[Path, ...]:
-        """The files that were read, which no result may replace."""
+    """`inputs` are the files that were read, which no result may replace."""
+
+    inputs: tuple[Path, ...]
 
     @abstractmethod
     def summary(self) -> list[str]:
@@ -39,14 +42,17 @@ class Result(ABC):
         return "\n".join(self.summary())
 
 
+@dataclass(frozen=True, kw_only=True)
 class Reported(Result):
-    """A result with a report."""
+    """A result with a report. The job hands it the function that draws one."""
 
-    @abstractmethod
-    def report(self) -> Report: ...
+    draw: Callable[[Any], Report] = field(repr=False)
+
+    def report(self) -> Report:
+        return self.draw(self)
 
     def writers(self) -> dict[str, Writer]:
-        return {"report.html": lambda path: self.report().save(path)}
+        return {REPORT_FILE: lambda path: self.report().save(path)}
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()

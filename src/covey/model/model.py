@@ -1,22 +1,23 @@
-"""Saving and loading estimators, and the model that a command writes."""
+"""The model that a command writes: an estimator with the preparation of its file."""
 
-import os
+import copy
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-import covey
-from covey.base.estimator import Estimator
-from covey.prepare.matching import Schema
+from covey.base.estimator import Estimator, check_fitted
+from covey.model.answers import answers_for
+from covey.prepare.columns import Columns
+from covey.prepare.dataset import Work
+from covey.prepare.matching import FittedColumns
+from covey.prepare.numbers import Numbers
 from covey.prepare.preparation import Preparation
-from covey.runtime.errors import InputError
-from covey.store.models import load_model, write_model
-from covey.store.results import Writer, write_file
-
-MODEL_FILE = "model.covey"
+from covey.prepare.prepared import Prepared
+from covey.prepare.unusual import Unusual
+from covey.reading.options import ReadOptions
+from covey.runtime.arguments import with_groups
 
 
 @dataclass(frozen=True)
@@ -31,52 +32,49 @@ class Model:
     targets: list[str]
     rows: np.ndarray | None = None
 
-    def answers(self, source: Any, **options: Any) -> pl.DataFrame:
+    @with_groups
+    def answers(self, source: Any, *, target: Any = None, reading: ReadOptions) -> pl.DataFrame:
         """What `covey predict` adds to a file, a frame or an array in the fitted file's units."""
-        return covey.run_predict(self, source, **options).answers
+        return applied(self, source, target, reading, Work()).answers
 
-    def predict(self, source: Any, **options: Any) -> np.ndarray:
+    @with_groups
+    def predict(self, source: Any, *, target: Any = None, reading: ReadOptions) -> np.ndarray:
         """The clusters, classes or values alone; or else the scores, or the neighbours' rows."""
-        answers = self.answers(source, **options)
+        answers = applied(self, source, target, reading, Work()).answers
         if single := {"cluster", "label", "predicted"} & set(answers.columns):
             return answers[single.pop()].to_numpy()
         return answers.select(r"^(predicted_.*|pc\d+|neighbor\d+)$").to_numpy()
 
-    def writer(self) -> dict[str, Writer]:
-        return {MODEL_FILE: lambda path: write_model(path, self, _is_known)}
+
+@dataclass(frozen=True)
+class Applied:
+    """New rows as a model saw them, its answers for each, and what is new in them."""
+
+    prepared: Prepared
+    answers: pl.DataFrame
+    unusual: Unusual
 
 
-_PARTS = {kind.__name__: kind for kind in (Model, Preparation, Schema)}
+def applied(model: Model, source: Any, target: Any, reading: ReadOptions, work: Work) -> Applied:
+    preparation = model.preparation
+    rows = Columns(preparation.read(source, target, reading, work))
+    # A search still has the rows that it was fitted on, so they can lend their values to gaps.
+    searches = model.rows is not None and not preparation.pca
+    prepared = Prepared.of(preparation, rows, model.estimator.points_ if searches else False)
+    estimator = model.estimator
+    if work.device != "cpu" and "device" in estimator.get_params():
+        estimator = copy.copy(estimator).set_params(device=work.device)
+    answers = answers_for(estimator, prepared, model.targets, model.rows)
+    unusual = Unusual.of(preparation, rows)
+    return Applied(prepared, unusual.added_to(answers), unusual)
 
 
-def save(model: Estimator | Model, path: str | os.PathLike[str]) -> None:
-    """Write a model as arrays and JSON. The file appears whole, or not at all."""
-    if not _is_known(type(model)):
-        raise InputError(
-            f"A {type(model).__name__} is not one of Covey's models, and cannot be saved."
-        )
-    write_file(Path(path), lambda draft: write_model(draft, model, _is_known))
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open what `save` or a command wrote, or a command's folder. No code in the file is run."""
-    file = Path(path, MODEL_FILE) if os.path.isdir(path) else Path(path)
-    model = load_model(file, _find_class)
-    if not isinstance(model, Estimator | Model):
-        raise InputError(f"{file.name} holds no model. Save it again.")
-    return model
-
-
-def _is_known(kind: type) -> bool:
-    if kind in _PARTS.values():
-        return True
-    return issubclass(kind, Estimator) and getattr(covey, kind.__name__, None) is kind
-
-
-def _find_class(name: str) -> type:
-    kind = _PARTS.get(name) or getattr(covey, name, None)
-    if not (isinstance(kind, type) and _is_known(kind)):
-        raise InputError(
-            f'The model holds a "{name}", which this Covey does not know. Upgrade Covey.'
-        )
-    return kind
+def as_model(fitted: Model | Estimator) -> Model:
+    """An estimator that was fitted in Python takes its features as they are."""
+    if isinstance(fitted, Model):
+        return fitted
+    check_fitted(fitted)
+    width, named = fitted.n_features_in_, hasattr(fitted, "feature_names_in_")
+    names = list(fitted.feature_names_in_) if named else [f"column{i + 1}" for i in range(width)]
+    columns = FittedColumns(names, list(range(width)), width, named)
+    return Model(fitted, Preparation(columns, [Numbers(names)]), [])

@@ -4,42 +4,65 @@ import numpy as np
 import polars as pl
 
 from covey.base.validation import as_blocks
+from covey.cluster.kmeans import KMeans
 from covey.cluster.steps import as_centres, is_cosine, nearest_centres, reported_distances
-from covey.model.model import Model
+from covey.prepare.columns import Columns
+from covey.prepare.gaps import by_pattern
+from covey.prepare.preparation import Preparation
+from covey.prepare.prepared import Prepared
+from covey.runtime import chunks
+
+_SCHEMA = {"cluster": pl.Int32, "distance": pl.Float64}
 
 
-def place_rows(
-    metric: str, centres: np.ndarray, Z: np.ndarray, labels: np.ndarray | None = None
+def clusters_of(kmeans: KMeans, prepared: Prepared, fitted: bool = False) -> pl.DataFrame:
+    """`cluster` and `distance` for each row of the file. `fitted` says that these are its rows."""
+    metric, centres, matrix = kmeans.metric, kmeans.cluster_centers_, prepared.matrix
+    if not len(prepared):
+        placed = pl.DataFrame(schema=_SCHEMA)
+    elif fitted:
+        spans = chunks.spans(len(matrix), max(2, matrix.shape[1] // 4))
+        placed = chunks.stacked(
+            _placed(metric, centres, matrix[s], kmeans.labels_[s]) for s in spans
+        )
+    else:
+        placed = prepared.mapped(lambda rows: _placed(metric, centres, rows), 2)
+    placed, preparation = prepared.for_each_row(placed), prepared.preparation
+    if (gaps := prepared.gaps) is None or preparation.missing == "mean":
+        return placed
+
+    def with_gappy(span: slice) -> pl.DataFrame:
+        gappy = np.flatnonzero((gaps[span] > 0) & (gaps[span] < len(preparation.columns.columns)))
+        if not len(gappy):
+            return placed[span]
+        found = _gappy(kmeans, preparation, Columns(prepared.data, gappy + span.start))
+        return pl.DataFrame([c.clone().scatter(gappy, found[c.name]) for c in placed[span]])
+
+    return chunks.stacked(map(with_gappy, chunks.spans(len(gaps), len(preparation.feature_names))))
+
+
+def _placed(
+    metric: str, centres: np.ndarray, matrix: np.ndarray, labels: np.ndarray | None = None
 ) -> pl.DataFrame:
-    """`cluster` and `distance` for each of the prepared rows `Z`."""
-    rows = as_blocks(Z, unit=is_cosine(metric))
+    rows = as_blocks(matrix, unit=is_cosine(metric))
     points = as_centres(centres, rows)
     labels = nearest_centres(rows, points) if labels is None else labels
     distances = reported_distances(rows.distances(points, labels), rows)
-    return pl.DataFrame({"cluster": labels, "distance": distances})
+    return pl.DataFrame({"cluster": labels, "distance": distances}, _SCHEMA)
 
 
-def place_gappy(
-    model: Model, X: np.ndarray, usable: np.ndarray, placed: pl.DataFrame
-) -> pl.DataFrame:
-    """Fill in `placed` for the rows of `X` that are not usable, but have some value."""
-    kmeans, scaler, pca = model.estimator, model.preparation.scaler, model.preparation.pca
-    gappy = np.flatnonzero(~usable)
-    X = (X[gappy] - scaler.mean_) / scaler.scale_ if scaler else X[gappy]
-    centres = pca.inverse_transform(kmeans.cluster_centers_) if pca else kmeans.cluster_centers_
-    found, places = [], []
-    for rows in _by_pattern(np.isnan(X)):
-        if (present := ~np.isnan(X[rows[0]])).any():
-            found.append(place_rows(kmeans.metric, centres[:, present], X[rows][:, present]))
-            places.append(gappy[rows])
-    if not found:
-        return placed
-    where, added = np.concatenate(places), pl.concat(found)
-    return pl.DataFrame([column.clone().scatter(where, added[column.name]) for column in placed])
-
-
-def _by_pattern(gaps: np.ndarray) -> list[np.ndarray]:
-    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
-    patterns = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True)[1]
-    order = np.argsort(patterns, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1)
+def _gappy(kmeans: KMeans, preparation: Preparation, rows: Columns) -> pl.DataFrame:
+    """A projection mixes the columns, so there the gaps get their expected values first."""
+    metric, centres = kmeans.metric, kmeans.cluster_centers_
+    if preparation.pca:
+        return _placed(metric, centres, preparation.matrix(rows))
+    encoded = preparation.encoded(rows)
+    gaps = np.isnan(encoded)
+    groups = [
+        group for group in (np.flatnonzero(~gaps.any(axis=1)), *by_pattern(gaps)) if len(group)
+    ]
+    found = [
+        _placed(metric, centres[:, ~gaps[group[0]]], encoded[group][:, ~gaps[group[0]]])
+        for group in groups
+    ]
+    return pl.concat(found)[np.concatenate(groups).argsort()]

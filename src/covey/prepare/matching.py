@@ -1,6 +1,6 @@
-"""Reading new rows with the features that a model was fitted on."""
+"""Reading new rows with the columns that a model was fitted on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,16 +8,18 @@ import polars as pl
 
 from covey.prepare import features
 from covey.prepare.dataset import Dataset
-from covey.prepare.reader import ReadOptions, assemble, columns_of, load_any
-from covey.reading.formats import Array
+from covey.prepare.options import Choosing
+from covey.prepare.reader import as_dataset
+from covey.reading.formats import Array, read_table
+from covey.reading.options import ReadOptions
 from covey.reading.table import Table
-from covey.reading.text.cells import type_columns
 from covey.runtime.errors import InputError
+from covey.runtime.wording import series
 
 
 @dataclass(frozen=True)
-class Schema:
-    """The features of a data set, and where in its file they were.
+class FittedColumns:
+    """The columns that a model uses, and how their file was read.
 
     `columns` are at `positions` among `width` columns. `named` says whether to go by the names.
     """
@@ -26,126 +28,105 @@ class Schema:
     positions: list[int]
     width: int
     named: bool
-    categories: dict[str, list[str]]
-    image_shape: tuple[int, ...] | None
-    decimal: str | None
+    image_shape: tuple[int, ...] | None = None
+    guesses: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Dataset) -> "Schema":
-        places = {name: i for i, name in enumerate(data.source_columns)}
-        columns = data.columns or data.feature_names
+    def of(cls, data: Dataset, columns: list[str]) -> "FittedColumns":
+        places = {name: place for place, name in enumerate(data.source_columns)}
         positions = [places[name] for name in columns]
         return cls(
-            columns,
-            positions,
-            len(places),
-            data.headed,
-            data.categories,
-            data.image_shape,
-            data.decimal,
+            columns, positions, len(places), data.headed, data.image_shape, data.source.guesses
         )
 
-    @property
-    def feature_names(self) -> list[str]:
-        return features.feature_names(self.columns, self.categories)
-
-
-def read_like(source: Any, schema: Schema, options: ReadOptions) -> Dataset:
-    """Read `source` with the schema's features: by name if both have names, or else by place."""
-    if isinstance(source, Dataset):
-        rows = source.table if source.columns else source.X
-        data = read_like(rows, replace(schema, named=schema.named and source.headed), ReadOptions())
-        return replace(
-            data, name=source.name, table=source.table, targets=source.targets, paths=source.paths
-        )
-    shape, options = schema.image_shape, replace(options, decimal=options.decimal or schema.decimal)
-    loaded = load_any(source, replace(options, size=shape and shape[:2]))
-    if isinstance(loaded, Array):
-        if loaded.listing and shape:
-            loaded = replace(loaded, values=_with_channels(loaded.values, shape))
-        data = assemble(
-            loaded, source, replace(options, columns=None, exclude=None, image_shape=None)
-        )
-        positions = _by_place(schema, data.name, data.X.shape[1])
-        if schema.categories:
-            raise InputError(
-                f"{data.name} is an array, and the model needs text columns. Give it a table."
-            )
-        X = data.X if positions == list(range(data.X.shape[1])) else columns_of(data.X, positions)
-    else:
-        typed = type_columns(loaded, options.decimal)
-        data = assemble(
-            loaded,
-            source,
-            replace(options, columns=None, exclude=typed.frame.columns, image_shape=None),
-            typed,
-        )
-        columns = _matched(schema, loaded, typed.frame.columns, data.targets.columns)
-        categories = {}
-        for name, wanted in zip(columns, schema.columns, strict=True):
-            if wanted in schema.categories:
-                categories[name] = schema.categories[wanted]
-            elif name in typed.faults or (
-                typed.frame[name].dtype == pl.String and name not in typed.codes
-            ):
-                word = features.tidy_text(typed.frame[name]).is_not_null().arg_max() or 0
-                problem = (
-                    typed.faults.get(name)
-                    or typed.doubts.get(name)
-                    or f"{loaded.cell(word, name)}: this is not a number"
+    def read(self, source: Any, numeric: list[str], target: Any, reading: ReadOptions) -> Dataset:
+        """Find the columns in `source`: by name if both files have names, or else by position."""
+        data = source if isinstance(source, Dataset) else self._read(source, target, reading)
+        notes = list(data.notes)
+        if isinstance(data.source, Table):
+            aliases = dict(zip(self.columns, self._matched(data, notes), strict=True))
+            chosen = [aliases[name] for name in numeric]
+            _check_numbers(data.source, chosen)
+        else:
+            if len(numeric) < len(self.columns) and not self.image_shape:
+                raise InputError(
+                    f"{data.name} is an array, and the model needs text columns. Give it a table."
                 )
-                raise InputError(f"{problem}. The model needs numbers in this column.")
-        frame = typed.frame.with_columns(
-            typed.codes[n] for n in columns if n in typed.codes and n not in categories
+            names = data.source_columns if len(data.source_columns) == self.width else data.chosen
+            chosen = [names[place] for place in self._by_position(data.name, len(names))]
+            aliases = dict(zip(self.columns, chosen, strict=True))
+        left_out = {
+            name: why if why != features.EXCLUDED else features.TEXT
+            for name, why in data.left_out.items()
+            if name not in chosen
+        }
+        return replace(
+            data,
+            chosen=chosen,
+            asked=True,
+            aliases=aliases,
+            left_out=left_out,
+            notes=notes,
+            image_shape=self.image_shape,
         )
-        X = features.to_matrix(loaded, frame, columns, categories)
-        data = replace(data, columns=columns, left_out={})
-    return replace(data, X=X, feature_names=schema.feature_names, image_shape=shape)
 
+    def _read(self, source: Any, target: Any, reading: ReadOptions) -> Dataset:
+        shape = self.image_shape
+        reading = replace(reading, size=reading.size or (shape and shape[:2]))
+        found = read_table(source, reading, self.guesses)
+        if isinstance(found, Table):
+            return as_dataset(found, target, Choosing(exclude=found.frame.columns), reading)
+        return as_dataset(_with_channels(found, shape), target, Choosing(), reading)
 
-def _matched(schema: Schema, table: Table, names: list[str], targets: list[str]) -> list[str]:
-    if not (schema.named and table.headed):
-        if len(names) != schema.width:
-            names = [name for name in names if name not in targets]
-        if table.headed or schema.named:
-            table.notes.append("Columns were matched by position, as only one side has names.")
-        return [names[i] for i in _by_place(schema, table.name, len(names))]
-    known = {features.folded(name): name for name in names} | {name: name for name in names}
-    found = [known.get(name) or known.get(features.folded(name), "") for name in schema.columns]
-    if missing := [
-        f'"{name}"' for name, match in zip(schema.columns, found, strict=True) if not match
-    ]:
+    def _matched(self, data: Dataset, notes: list[str]) -> list[str]:
+        names = data.source_columns
+        if not (self.named and data.headed):
+            if len(names) != self.width:
+                names = [name for name in names if name not in data.targets]
+            if data.headed or self.named:
+                notes.append("Columns were matched by position, as only one side has names.")
+            return [names[place] for place in self._by_position(data.name, len(names))]
+        find = features.ColumnFinder(names)
+        found = {name: find(name) or "" for name in self.columns}
+        if missing := [f'"{name}"' for name, match in found.items() if not match]:
+            raise InputError(
+                f"{data.name} lacks columns that the model needs: {series(missing)}. Add them."
+            )
+        return list(found.values())
+
+    def _by_position(self, name: str, width: int) -> list[int]:
+        """Either all of the fitted file's columns are there, or its features alone, in order."""
+        if width == self.width:
+            return self.positions
+        if width == len(self.positions):
+            ranks: list[int] = np.argsort(np.argsort(self.positions)).tolist()
+            return ranks
+        either = ""
+        if self.width != len(self.positions):
+            either = f", or all {self.width:,} columns that it was fitted on"
         raise InputError(
-            f"{table.name} lacks columns that the model needs: {features.listed(missing)}. Add"
-            " them."
+            f"{name} has {width:,} columns, and there are no names to match them by. "
+            f"The model needs its {len(self.positions):,} features{either}."
         )
-    return found
 
 
-def _by_place(schema: Schema, name: str, width: int) -> list[int]:
-    """Either all of the fitted file's columns are there, or its features alone, in their order."""
-    if width == schema.width:
-        return schema.positions
-    if width == len(schema.positions):
-        ranks: list[int] = np.argsort(np.argsort(schema.positions)).tolist()
-        return ranks
-    either = (
-        ""
-        if schema.width == len(schema.positions)
-        else f", or all {schema.width:,} columns that it was fitted on"
-    )
-    raise InputError(
-        f"{name} has {width:,} columns, and there are no names to match them by. "
-        f"The model needs its {len(schema.positions):,} features{either}."
-    )
+def _check_numbers(table: Table, names: list[str]) -> None:
+    wanted = set(names)
+    for column in table.frame:
+        name = column.name
+        if name not in wanted or name in table.codes or not column.count():
+            continue
+        if name in table.faults or not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+            place = table.cell(column.is_not_null().arg_max() or 0, name)
+            problem = (table.doubts | table.faults).get(name, f"{place}: this is not a number")
+            raise InputError(f"{problem}. The model needs numbers in this column.")
 
 
-def _with_channels(pictures: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _with_channels(array: Array, shape: tuple[int, ...] | None) -> Array:
     """Grey pictures for a model of grey ones, and colour for colour."""
-    if shape[2:] == (3,):
-        return pictures if pictures.ndim == 4 else np.stack([pictures] * 3, axis=3)
-    return (
-        pictures
-        if pictures.ndim == 3
-        else (pictures @ [0.299, 0.587, 0.114]).round().astype(np.uint8)
-    )
+    pictures = array.values
+    if not (array.listing and shape) or (shape[2:] == (3,)) == (pictures.ndim == 4):
+        return array
+    if pictures.ndim == 3:
+        return replace(array, values=np.stack([pictures] * 3, axis=3))
+    return replace(array, values=(pictures @ [0.299, 0.587, 0.114]).round().astype(np.uint8))

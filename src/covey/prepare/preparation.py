@@ -1,209 +1,203 @@
-"""What is done to a file's features before a model sees them: filling in, scaling and PCA.
+"""What is done to a file's columns before a model sees them: encode, fill gaps, weigh, project."""
 
-Columns with real names are measurements in mixed units, and are standardised. Pixels, embeddings
-and coordinates share one unit and are left alone, unless they are few and differ a hundredfold.
-"""
-
-import re
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from covey.base.settings import one_of
-from covey.base.validation import as_blocks
-from covey.engine.linalg.factors import spans
+from covey.base.transformer import transformed
 from covey.engine.rows import as_rows
-from covey.prepare.dataset import Dataset
-from covey.prepare.matching import Schema
+from covey.prepare import upgrade
+from covey.prepare.columns import Columns
+from covey.prepare.dataset import Dataset, Work
+from covey.prepare.encoder import Encoder
+from covey.prepare.gaps import Imputer, fill_from_donors
+from covey.prepare.matching import FittedColumns
+from covey.prepare.numbers import Numbers
+from covey.prepare.options import Projecting
+from covey.prepare.plan import Plan, not_used
 from covey.prepare.workers import shared
+from covey.reading.options import ReadOptions
 from covey.reduce.pca import PCA
-from covey.reduce.scaler import StandardScaler
 from covey.runtime import spill
+from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
 from covey.runtime.wording import counted, percent, series
 
-FEW_COLUMNS = 40
-UNEQUAL_SPREADS = 100
-_NUMBERED = 0.9
+# The imputer is fitted on about this many values.
+_IMPUTER_VALUES = 2**17
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """`fill` holds the columns' means if missing cells are filled. `reason` is for the scaling."""
+    """The fitted steps, which a model keeps.
 
-    schema: Schema
-    fill: np.ndarray | None
-    scaler: StandardScaler | None
-    reason: str
-    pca: PCA | None
+    Attributes:
+        missing: `"skip"` leaves out a row with a gap. `"mean"` and `"flag"` leave the gap to its
+            encoder. `"place"` fills it from the row's other columns.
+        weights: What each feature is multiplied by, before any projection.
+        left_out: Why each other column of the fitted file is not used.
+    """
 
-    @staticmethod
-    def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """A job's options for `fit`, and the rest."""
-        own: dict[str, Any] = {
-            name: options[name] for name in ("scale", "missing", "pca", "whiten") if name in options
-        }
-        return own, {name: value for name, value in options.items() if name not in own}
+    columns: FittedColumns
+    encoders: list[Encoder]
+    missing: str = "skip"
+    imputer: Imputer | None = None
+    weights: np.ndarray | None = None
+    pca: PCA | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def fit(
-        cls,
-        data: Dataset,
-        scale: bool | None = None,
-        missing: str = "skip",
-        pca: float | None = None,
-        whiten: bool = False,
-        rows: np.ndarray | None = None,
-    ) -> "Preparation":
-        """Learn from the data's `rows`, or from all of them."""
-        if not data.X.shape[1]:
-            raise InputError(
-                f"{data.name} has no columns of numbers to use. {_left_out(data)} "
-                "Name some with --columns, or check --delimiter and --decimal."
-            )
-        X = data.X if rows is None else spill.taken(data.X, rows)
-        fill = _means(data, X) if one_of(missing, "--missing", ("skip", "mean")) == "mean" else None
-        plain = cls(Schema.of(data), fill, None, "", None)
-        usable = plain.usable(data)
-        X = plain.transform(spill.subset(X, usable if rows is None else spill.taken(usable, rows)))
-        if not len(X):
-            raise InputError(
-                f"Every row of {data.name} has a missing value. Fill them with --missing mean, "
-                "or leave the emptiest columns out with --exclude."
-            )
-        scale, reason = _decide(data, X) if scale is None else (scale, "as asked")
-        scaler, projection = _scaler(data, X) if scale else None, None
-        if pca or whiten:
-            projection = PCA(pca or None, whiten).fit(shared(scaler._transform(X) if scaler else X))
-        return cls(plain.schema, fill, scaler, reason, projection)
+    def fit(cls, plan: Plan, rows: Columns, projecting: Projecting | None = None) -> "Preparation":
+        """Learn from those of `rows` that are usable."""
+        request, missing, encoders = plan.request, _treatment(plan), list[Encoder]()
+        rows = usable_rows(plan, rows)
+        for kind, names in plan.kinds.items():
+            encoders += kind.fit(rows, names, request)
+            request = replace(request, unit=encoders[-1].unit or request.unit)
+        columns = FittedColumns.of(rows.data, plan.columns)
+        fitted = cls(columns, encoders, missing, left_out=plan.left_out)
+        if missing == "place" and (fitted._takes_gaps(rows) or fitted.gap_counts(rows) is not None):
+            count = int(np.clip(_IMPUTER_VALUES // len(fitted.feature_names), 200, 2000))
+            fitted = replace(fitted, imputer=Imputer.fit(fitted.encoded(rows.sample(count))))
+        if projecting and (projecting.pca or projecting.whiten):
+            pca = PCA(projecting.pca or None, projecting.whiten).fit(shared(fitted.matrix(rows)))
+            fitted = replace(fitted, pca=pca)
+        return fitted
 
-    def usable(self, data: Dataset) -> np.ndarray:
-        """Which rows a model can take: the complete ones, or all if cells are filled."""
-        floats = data.X.dtype.kind == "f"
-        if floats and not data.columns:
-            as_blocks(self._filled(data.X), data.name)
-        if self.fill is not None or not floats or not data.columns:
-            return spill.full(len(data), True, bool)
-        return spill.mapped(lambda rows: gap_counts(rows) == 0, data.X)
+    @classmethod
+    def _upgraded(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return upgrade.from_format_2(state)
 
-    def prepared(self, data: Dataset, usable: np.ndarray) -> np.ndarray:
-        return self.transform(spill.subset(data.X, usable))
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """Of the encoded columns, before any projection."""
+        return [name for encoder in self.encoders for name in encoder.feature_names]
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        """Usable rows, as the model sees them."""
-        X = as_rows(self._filled(X)).values
-        for step in self.scaler, self.pca:
-            X = step._transform(X) if step and len(X) else X
-        return X
+    @cached_property
+    def sources(self) -> list[str]:
+        """The file's column that each feature came from."""
+        return [name for encoder in self.encoders for name in encoder.sources]
 
-    def restore(self, Z: np.ndarray) -> np.ndarray:
-        """The model's rows in the file's own units."""
-        for step in self.pca, self.scaler:
-            Z = step.inverse_transform(Z) if step else Z
-        return Z
+    def read(self, source: Any, target: Any, reading: ReadOptions, work: Work) -> Dataset:
+        """Another file, read as the fitted one was."""
+        numeric = [name for encoder in self.encoders for name in encoder.numeric_columns]
+        return self.columns.read(source, numeric, target, reading).worked_on(work)
+
+    def gap_counts(self, rows: Columns) -> np.ndarray | None:
+        """How many of the cells in use each row lacks. None if no row lacks any."""
+        counts = [c for encoder in self.encoders if (c := encoder.gap_counts(rows)) is not None]
+        return spill.mapped(lambda *parts: sum(parts), *counts) if counts else None
+
+    def usable(self, rows: Columns) -> Columns:
+        """Those that the model can take."""
+        missing = "skip" if self.missing == "place" and not self._imputer else self.missing
+        return _usable(rows, missing, self.gap_counts(rows), len(self.columns.columns))
+
+    def encoded(self, rows: Columns) -> np.ndarray:
+        """The encoders' features side by side, with NaN for the gaps that they leave."""
+        parts = [encoder.encode(rows) for encoder in self.encoders]
+        return spill.mapped(lambda *sides: np.hstack(sides), *parts) if parts[1:] else parts[0]
+
+    def matrix(self, rows: Columns, donors: np.ndarray | bool = False) -> np.ndarray:
+        """Usable rows, as the model sees them.
+
+        Gaps are filled from `donors`, which are encoded rows, or with True from these rows.
+        """
+        matrix = self.encoded(rows)
+        if self._imputer and self.gap_counts(rows) is not None:
+            if donors is False:
+                matrix = self._imputer.filled(matrix)
+            else:
+                pool = matrix if donors is True else donors
+                matrix = fill_from_donors(matrix, pool, self._imputer)
+        if self.weights is not None:
+            matrix = spill.mapped(lambda some: some * self.weights, matrix)
+        matrix = as_rows(matrix).values
+        return transformed(self.pca, matrix) if self.pca and len(matrix) else matrix
+
+    def restore(self, matrix: np.ndarray) -> np.ndarray:
+        """The model's rows in the file's own units, a column for each of `feature_names`."""
+        matrix = self.pca.inverse_transform(matrix) if self.pca else matrix
+        ends = np.cumsum([len(encoder.feature_names) for encoder in self.encoders])
+        parts = zip(self.encoders, np.split(matrix, ends[:-1], axis=1), strict=True)
+        return np.hstack([encoder.restore(part) for encoder, part in parts])
 
     def describe(self, data: Dataset) -> list[str]:
         """What was used, what was not, and what was done to it."""
-        if data.image_shape:
-            used = f"Used the pixels of each {' × '.join(map(str, data.image_shape[:2]))} picture."
-        elif data.columns and (data.headed or data.left_out):
-            used = f"Used: {series(data.columns)}."
-        else:
-            used = f"Used {counted(data.X.shape[1], 'column')}."
-        done = "Standardised" if self.scaler else "Not scaled"
-        other = "--no-scale" if self.scaler else "--scale"
-        scaling = (
-            f"{done}, as asked."
-            if self.reason == "as asked"
-            else f"{done}: {self.reason} ({other} overrules)."
-        )
-        encoded = [f"One-hot encoded: {series(list(data.categories))}."] * bool(data.categories)
-        filled = (
-            []
-            if self.fill is None
-            else [
-                f"Filled {counted(int(spill.mapped(gap_counts, data.X).sum()), 'missing cell')}"
-                " with column means."
-            ]
-        )
-        lines = [*data.notes, used, *filter(None, [_left_out(data)]), *encoded, *filled, scaling]
+        lines = [*data.notes, self._used(data)]
+        if self.left_out:
+            lines.append(not_used(self.left_out))
+        for kind in dict.fromkeys(type(encoder) for encoder in self.encoders):
+            lines += kind.describe([encoder for encoder in self.encoders if type(encoder) is kind])
+        if self.missing == "mean" and (gaps := self.gap_counts(Columns(data))) is not None:
+            lines.append(f"Filled {counted(int(gaps.sum()), 'missing cell')} with column means.")
         if self.pca:
+            noun = "whitened component" if self.pca.whiten else "component"
             kept = percent(self.pca.explained_variance_ratio_.sum(), 1)
             lines.append(
-                "Projected on"
-                f" {counted(self.pca.n_components_, 'whitened ' * self.pca.whiten + 'component')},"
-                f" with {kept} of the variance."
+                f"Projected on {counted(self.pca.n_components_, noun)}, with {kept} of the"
+                " variance."
             )
         return lines
 
     def to_dict(self, data: Dataset) -> dict[str, object]:
         return {
             "rows": len(data),
-            "features": data.X.shape[1],
-            "feature_names": data.feature_names,
-            "left_out": data.left_out,
-            "scaled": self.scaler is not None,
+            "features": len(self.feature_names),
+            "feature_names": self.feature_names,
+            "left_out": self.left_out,
+            "scaled": any(isinstance(e, Numbers) and e.scale is not None for e in self.encoders),
             "pca": self.pca.n_components_ if self.pca else 0,
             "notes": data.notes,
         }
 
-    def _filled(self, X: np.ndarray) -> np.ndarray:
-        if self.fill is None or X.dtype.kind != "f":
-            return X
-        fill = self.fill.astype(X.dtype)
-        return spill.mapped(lambda rows: np.where(np.isnan(rows), fill, rows), X)
+    @cached_property
+    def _imputer(self) -> Imputer | None:
+        """A projection needs whole rows, and can fill gaps itself where nothing else does."""
+        if self.imputer or self.missing in ("mean", "flag"):
+            return self.imputer
+        return Imputer.of(self.pca) if self.pca else None
+
+    def _takes_gaps(self, rows: Columns) -> bool:
+        """Next month's table may have gaps where this one has none. Pictures and arrays do not."""
+        return rows.data.is_table and not rows.data.image_shape
+
+    def _used(self, data: Dataset) -> str:
+        if shape := self.columns.image_shape:
+            return f"Used the pixels of each {shape[0]} × {shape[1]} picture."
+        if data.is_table and (data.headed or self.left_out):
+            return f"Used: {series(self.columns.columns)}."
+        return f"Used {counted(len(self.columns.columns), 'column')}."
 
 
-def gap_counts(X: np.ndarray) -> np.ndarray:
-    gaps = np.isnan(X)
-    return gaps.sum(axis=1) if gaps.any() else np.zeros(len(X), np.int64)
+def usable_rows(plan: Plan, rows: Columns) -> Columns:
+    """Those that a model which follows this plan can be fitted on. There is at least one."""
+    missing = _treatment(plan)
+    if missing in ("skip", "place"):
+        rows = _usable(rows, missing, rows.gap_counts(plan.columns), len(plan.columns))
+    if not len(rows):
+        raise no_usable_row(rows.data, missing)
+    return rows
 
 
-def _left_out(data: Dataset) -> str:
-    reasons: dict[str, list[str]] = {}
-    for name, why in data.left_out.items():
-        reasons.setdefault(why, []).append(name)
-    listed = "; ".join(f"{series(names)} ({why})" for why, names in reasons.items())
-    return listed and f"Not used: {listed}."
+def no_usable_row(data: Dataset, missing: str) -> InputError:
+    if missing != "skip":
+        return InputError(f"No row of {data.name} has a value in the columns that are used.")
+    return InputError(
+        f"Every row of {data.name} has a missing value. Fit with {argument('missing', 'auto')}, or"
+        f" leave the emptiest columns out with {argument('exclude')}."
+    )
 
 
-def _means(data: Dataset, X: np.ndarray) -> np.ndarray:
-    totals, counts = np.zeros((2, X.shape[1]))
-    for span in spans(len(X), 16):
-        present = ~np.isnan(X[span])
-        totals += X[span].sum(axis=0, dtype=np.float64, where=present)
-        counts += present.sum(axis=0)
-    empty = counts == 0
-    if empty.any():
-        name = data.feature_names[int(empty.argmax())]
-        raise InputError(
-            f'{data.name}, column "{name}" is empty, and has no mean. Leave it out with --exclude.'
-        )
-    return totals / counts
+def _treatment(plan: Plan) -> str:
+    if not plan.request.keeps_gaps:
+        return plan.request.options.missing
+    return "flag" if plan.request.supervised else "place"
 
 
-def _decide(data: Dataset, X: np.ndarray) -> tuple[bool, str]:
-    if data.image_shape:
-        return False, "pixels share one unit"
-    names = data.columns or data.feature_names
-    stems = Counter(re.sub(r"[0-9]+(\.[0-9]+)?", "#", name.casefold()) for name in names)
-    stem, count = stems.most_common(1)[0]
-    if "#" not in stem or count < _NUMBERED * len(names):
-        return True, "named columns are measurements in mixed units"
-    kind = "numbered" if data.headed else "unnamed"
-    if len(names) <= FEW_COLUMNS:
-        spreads = np.sqrt(StandardScaler().fit(X).var_)
-        if spreads.any() and spreads.max() >= UNEQUAL_SPREADS * spreads[spreads > 0].min():
-            return True, "the columns' spreads differ more than a hundredfold"
-    return False, f"{kind} columns are taken to share one unit"
-
-
-def _scaler(data: Dataset, X: np.ndarray) -> StandardScaler:
-    """One-hot columns stay 0 or 1: standardised, a rare value would outweigh everything."""
-    scaler = StandardScaler().fit(X)
-    if data.categories:
-        widths = [len(data.categories.get(name, "1")) for name in data.columns]
-        scaler.scale_[np.repeat([name in data.categories for name in data.columns], widths)] = 1
-    return scaler
+def _usable(rows: Columns, missing: str, gaps: np.ndarray | None, width: int) -> Columns:
+    if gaps is None or missing in ("mean", "flag"):
+        return rows
+    return rows.where(spill.mapped(lambda some: some < (1 if missing == "skip" else width), gaps))

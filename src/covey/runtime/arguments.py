@@ -9,7 +9,7 @@ import dataclasses
 import functools
 import inspect
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -47,8 +47,13 @@ def option(help: str, metavar: str = "", default: Any = None, kind: Any = str) -
     )
 
 
-def with_groups(function: Callable[..., T]) -> Callable[..., T]:
-    """Replace each dataclass among a function's parameters by the keywords that are its fields."""
+def with_groups(
+    function: Callable[..., T], annotations: Mapping[str, Any] | None = None
+) -> Callable[..., T]:
+    """Replace each dataclass among a function's parameters by the keywords that are its fields.
+
+    `annotations` take the place of those fields' own.
+    """
     own = inspect.signature(function)
     groups: dict[str, Any] = {
         name: parameter.annotation
@@ -57,7 +62,10 @@ def with_groups(function: Callable[..., T]) -> Callable[..., T]:
     }
     flat = [parameter for name, parameter in own.parameters.items() if name not in groups]
     flat += [
-        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        parameter.replace(
+            kind=parameter.KEYWORD_ONLY,
+            annotation=(annotations or {}).get(parameter.name, parameter.annotation),
+        )
         for group in groups.values()
         for parameter in inspect.signature(group).parameters.values()
     ]
@@ -77,3 +85,13 @@ def with_groups(function: Callable[..., T]) -> Callable[..., T]:
     call.__signature__ = signature  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return call
+
+
+def number_or_word(text: str) -> Any:
+    """A number as a number. A word, such as `auto`, is left for the job to accept or refuse."""
+    for kind in int, float:
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text

@@ -55,6 +55,14 @@ def distinct(column: pl.Series, most: int) -> pl.Series:
     return found
 
 
+def count_distinct(parts: Iterable[pl.Series], count: int) -> int:
+    """How many different row numbers there are in all the parts. Each is below `count`."""
+    seen = spill.full(count, False, bool)
+    for part in parts:
+        seen[part.to_numpy()] = True
+    return int(np.count_nonzero(seen))
+
+
 def rows_at(columns: Columns, rows: np.ndarray) -> Columns:
     """Rows by their numbers, which are in order. Polars would first join all the pieces."""
     found = spans(len(columns), getattr(columns, "width", 1))

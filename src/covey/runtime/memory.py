@@ -9,8 +9,8 @@ import functools
 import re
 from collections.abc import Iterator
 from contextvars import ContextVar
-from pathlib import Path
 
+from covey.runtime.container import control_folders
 from covey.runtime.errors import InputError
 
 # Python with its libraries loaded takes about half of this.
@@ -67,13 +67,10 @@ def fits(size: int) -> bool:
 def _whole() -> int:
     """The most that a container lets the process have."""
     sizes = [2**60]
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, kind, group = line.split(":", 2)
-            name = "memory.limit_in_bytes" if kind else "memory.max"
-            for folder in Path(group), *Path(group).parents:
-                with contextlib.suppress(OSError, ValueError):
-                    sizes.append(int(Path(f"/sys/fs/cgroup/{kind}{folder}", name).read_text()))
+    for folder in control_folders("memory"):
+        for name in "memory.max", "memory.limit_in_bytes":
+            with contextlib.suppress(OSError, ValueError):
+                sizes.append(int((folder / name).read_text()))
     return min(sizes)
 
 

@@ -1,28 +1,25 @@
-"""`covey classify`."""
+"""The options of `covey classify`."""
 
 from typing import Annotated
 
 from typer import Option
 
 import covey
+from covey.commands.classify import FILES
 from covey.commands.options import (
-    Choosing,
     File,
     Output,
-    Parsing,
-    Preparing,
-    Projecting,
     Seed,
     Target,
     Test,
     TestTarget,
     each_of,
-    number_or_word,
     settings,
 )
 from covey.commands.running import run_job
-
-FILES = "predictions.csv", "confusion.csv", "model.covey", "report.html"
+from covey.prepare.options import Choosing, Preparing, Projecting
+from covey.reading.options import ReadOptions
+from covey.runtime.arguments import number_or_word
 
 
 def classify(
@@ -50,7 +47,7 @@ def classify(
     preparing: Preparing,
     projecting: Projecting,
     choosing: Choosing,
-    parsing: Parsing,
+    reading: ReadOptions,
 ) -> None:
     """Learn classes by nearest neighbours, and test how well that works.
 
@@ -63,7 +60,7 @@ def classify(
         preparing,
         projecting,
         choosing,
-        parsing,
+        reading,
         target=target,
         test=test,
         test_target=test_target,

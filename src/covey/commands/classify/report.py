@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.commands.classify.run import Classification
+from covey.commands.classify.result import Classification
 from covey.report.charts import Plot, colour
 from covey.report.page import Card, Grid, Part, Report, Section, Share
 from covey.report.pictures import Gallery, Painter
@@ -73,7 +73,7 @@ def _by_k(result: Classification) -> Plot:
 
 def _mistakes(result: Classification) -> list[Part]:
     best, train, test = result.best, result.train, result.test
-    wrong = np.flatnonzero(best.predicted != test.labels)
+    wrong = np.flatnonzero(best.predicted != test.y)
     if not len(wrong):
         return ["There were none."]
     parts: list[Part] = [
@@ -83,24 +83,21 @@ def _mistakes(result: Classification) -> list[Part]:
     for i in wrong[np.argsort(-best.confidence[wrong], kind="stable")[:MOST_MISTAKES]]:
         row, near = test.rows[i], best.neighbours[i, :MOST_NEIGHBOURS]
         title = (
-            f"Row {row_name(test.data, row)} is {test.labels[i]}, and was taken for"
+            f"Row {row_name(test.data, row)} is {test.y[i]}, and was taken for"
             f" {best.predicted[i]} ({percent(best.confidence[i])} of the vote)"
         )
         if shape:
             painter = Painter.like(shape, train.data.X)
-            pictures = [
-                painter.paint(train.data.X[train.rows[j]], str(train.labels[j])) for j in near
-            ]
+            pictures = [painter.paint(train.data.X[train.rows[j]], str(train.y[j])) for j in near]
             sets = {
-                "Tested": [painter.paint(test.data.X[row], str(test.labels[i]))],
+                "Tested": [painter.paint(test.data.X[row], str(test.y[i]))],
                 "Nearest": pictures,
             }
             parts.append(Card(title, colour(5), gallery=Gallery(sets)))
         else:
-            rows = [["tested", str(test.labels[i]), *row_cells(test.data, row, head)]]
+            rows = [["tested", str(test.y[i]), *row_cells(test.data, row, head)]]
             rows += [
-                ["neighbour", str(train.labels[j]), *row_cells(train.data, train.rows[j])]
-                for j in near
+                ["neighbour", str(train.y[j]), *row_cells(train.data, train.rows[j])] for j in near
             ]
             parts += [f"{title}.", Grid(["", "class", *head], rows, 2 + len(head))]
     return parts

@@ -1,27 +1,24 @@
-"""`covey cluster`."""
+"""The options of `covey cluster`."""
 
 from typing import Annotated
 
 from typer import Option
 
 import covey
+from covey.commands.cluster import FILES
 from covey.commands.options import (
-    Choosing,
     File,
+    Memory,
     Output,
-    Parsing,
-    Preparing,
-    Projecting,
     Seed,
-    Spreading,
-    Streaming,
     Target,
-    number_or_word,
+    Workers,
     settings,
 )
 from covey.commands.running import run_job
-
-FILES = "labels.csv", "centres.csv", "model.covey", "report.html"
+from covey.prepare.options import Choosing, Preparing, Projecting
+from covey.reading.options import ReadOptions
+from covey.runtime.arguments import number_or_word
 
 
 def cluster(
@@ -39,9 +36,9 @@ def cluster(
     preparing: Preparing,
     projecting: Projecting,
     choosing: Choosing,
-    parsing: Parsing,
-    streaming: Streaming,
-    spreading: Spreading,
+    reading: ReadOptions,
+    memory: Memory,
+    workers: Workers,
 ) -> None:
     """Find the groups in a file, with k-means.
 
@@ -51,7 +48,7 @@ def cluster(
         preparing,
         projecting,
         choosing,
-        parsing,
+        reading,
         k_max=k_max,
         metric=metric,
         restarts=restarts,
@@ -63,6 +60,6 @@ def cluster(
         output,
         FILES,
         [file],
-        streaming,
-        spreading,
+        memory,
+        workers,
     )

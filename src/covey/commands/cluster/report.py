@@ -5,7 +5,7 @@ import polars as pl
 
 from covey.base.validation import as_blocks
 from covey.cluster.silhouette import Silhouettes
-from covey.commands.cluster.run import Clustering
+from covey.commands.cluster.result import Clustering
 from covey.commands.cluster.traits import number_traits, text_traits
 from covey.report.charts import Plot, colour
 from covey.report.page import Card, Grid, Part, Report, Section, Share
@@ -26,7 +26,10 @@ def cluster_report(result: Clustering) -> Report:
         f"Clusters in {result.data.name}",
         _answer(result),
         [
-            Section("What sets each cluster apart", [*cut, *_cards(result, largest)]),
+            Section(
+                "What sets each cluster apart",
+                [*map(str, result.outcomes), *cut, *_cards(result, largest)],
+            ),
             Section("The clusters from above", _views(result)),
             Section("Sizes", [*cut, _sizes(result, largest)]),
             Section("Why this many clusters", _evidence(result)),
@@ -47,7 +50,7 @@ def _answer(result: Clustering) -> str:
         if min(sizes) == max(sizes)
         else f", of {min(sizes):,} to {max(sizes):,} {noun}s."
     )
-    if not cosine and (whole := as_blocks(result.prepared).moments().squares.sum()):
+    if not cosine and (whole := as_blocks(result.prepared.matrix).moments().squares.sum()):
         text += (
             f" The clusters account for {percent(max(0, 1 - kmeans.inertia_ / whole))} of the"
             " variation."
@@ -64,11 +67,7 @@ def _cards(result: Clustering, clusters: list[int]) -> list[Card]:
     data, k = result.data, len(result.sizes)
     traits = text_traits(data, result.answers["cluster"], k)
     if not data.image_shape:
-        numbers = number_traits(
-            data,
-            result.centres,
-            data.X[shown_rows(len(data), max(2000, 2**21 // max(10, data.X.shape[1])))],
-        )
+        numbers = number_traits(data, result.answers["cluster"], k)
         traits = [
             [*a, *b] or ["Near the average in every column"]
             for a, b in zip(numbers, traits, strict=True)
@@ -107,15 +106,17 @@ def _members(result: Clustering, cluster: int) -> Gallery:
 def _views(result: Clustering) -> list[Part]:
     kmeans, restore = result.kmeans, result.model.preparation.restore
     shown = shown_rows(len(result.prepared))
-    rows = as_blocks(result.prepared[shown], unit=kmeans.metric == "cosine").rows.to_float64()
+    rows = as_blocks(
+        result.prepared.matrix[shown], unit=kmeans.metric == "cosine"
+    ).rows.to_float64()
     caption = "Each dot is a row, and each ring a centre." + sample_note(
         len(shown), len(result.prepared)
     )
-    if len(result.data.feature_names) <= 3:
+    if len(result.model.preparation.feature_names) <= 3:
         points, pins, titles = (
-            restore(result.prepared[shown]),
+            restore(result.prepared.matrix[shown]),
             result.centres,
-            result.data.feature_names,
+            result.model.preparation.feature_names,
         )
     else:
         points, pins, titles = main_directions(rows, kmeans.cluster_centers_)
@@ -149,7 +150,7 @@ def _evidence(result: Clustering) -> list[Part]:
     choice = result.choice
     if not choice:
         shown = shown_rows(len(result.prepared), SCORED_ROWS)
-        rows = as_blocks(result.prepared[shown], unit=result.kmeans.metric == "cosine").rows
+        rows = as_blocks(result.prepared.matrix[shown], unit=result.kmeans.metric == "cosine").rows
         score = Silhouettes(rows.to_float64()).mean(result.kmeans.labels_[shown])
         return [
             f"k = {result.kmeans.n_clusters} was asked for. Its silhouette is {score:.2f}: near 1, "

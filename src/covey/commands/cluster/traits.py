@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from covey.engine.linalg.merging import Moments
+from covey.prepare.columns import Columns
 from covey.prepare.dataset import Dataset
 from covey.prepare.features import tidy_text
 from covey.runtime import chunks
@@ -14,17 +16,21 @@ MOST_TRAITS = 4
 MOST_VALUES = 100
 
 
-def number_traits(data: Dataset, centres: np.ndarray, sample: np.ndarray) -> list[list[str]]:
-    """For each cluster, the features in which its centre is farthest from the mean."""
-    mean, spread = (
-        np.asarray(of(sample, axis=0, dtype=np.float64)) for of in (np.nanmean, np.nanstd)
-    )
-    scores = (centres - mean) / np.where(spread > 0, spread, np.inf)
-    encoded = {f"{name}={value}" for name, values in data.categories.items() for value in values}
-    scores[:, [name in encoded for name in data.feature_names]] = 0
+def number_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]]:
+    """For each cluster, the file's numbers in which its mean is farthest from that of all rows."""
+    rows = Columns(data).sample(max(2000, 2**21 // max(10, len(data.chosen))))
+    names = [name for name in data.chosen if rows.dtype(name).is_numeric()]
+    if not names:
+        return [[] for _ in range(k)]
+    sample, labels = rows.numbers(names).astype(np.float64), rows.of(clusters).to_numpy()
+    whole = Moments.with_gaps(sample)
+    mean, spread = whole.mean, np.sqrt(whole.variance())
+    members = (sample[labels == cluster] for cluster in range(k))
+    centres = np.array([Moments.with_gaps(m).mean if len(m) else mean for m in members])
+    scores = np.nan_to_num((centres - mean) / np.where(spread > 1e-14 * abs(mean), spread, np.inf))
 
     def trait(cluster: int, column: int) -> str:
-        score, name = scores[cluster, column], data.feature_names[column]
+        score, name = scores[cluster, column], names[column]
         level = (
             ("Very high" if score >= STRIKING else "High")
             if score > 0

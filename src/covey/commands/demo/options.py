@@ -1,21 +1,20 @@
-"""`covey demo`."""
+"""The options of `covey demo`."""
 
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from covey.commands.cluster.options import FILES, cluster
+from covey.commands.cluster import FILES
+from covey.commands.cluster.options import cluster
 from covey.commands.options import (
-    Choosing,
+    Memory,
     Output,
-    Parsing,
-    Preparing,
-    Projecting,
     Seed,
-    Spreading,
-    Streaming,
+    Workers,
 )
 from covey.commands.terminal import say
+from covey.prepare.options import Choosing, Preparing, Projecting
+from covey.reading.options import ReadOptions
 
 TABLE = "customers.csv"
 
@@ -25,7 +24,7 @@ def demo(*, seed: Seed = 0, output: Output) -> None:
 
     Example: covey demo
     """
-    from covey.commands.demo.run import demo_table
+    from covey.commands.demo.table import demo_table
     from covey.store.result_tables import table_writer
     from covey.store.results import check_destination, write_results
 
@@ -42,7 +41,7 @@ def demo(*, seed: Seed = 0, output: Output) -> None:
         preparing=Preparing(),
         projecting=Projecting(),
         choosing=Choosing(),
-        parsing=Parsing(),
-        streaming=Streaming(),
-        spreading=Spreading(),
+        reading=ReadOptions(),
+        memory=Memory(),
+        workers=Workers(),
     )

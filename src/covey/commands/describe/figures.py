@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from covey.engine.linalg.merging import Moments
 from covey.runtime.wording import number
-
-_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -27,20 +26,14 @@ class Column:
         return [self.name, self.kind, f"{self.missing:,}", *figures]
 
 
-def steady_spans(count: int, width: int) -> list[slice]:
-    """Stretches that the memory limit does not change, so that it changes no figure."""
-    size = max(1024, _CELLS // max(4, width))
-    return [slice(start, start + size) for start in range(0, count, size)]
-
-
 class ColumnFigures:
-    """Means and squares merge as in `engine.moments`, but each column has a count of its own."""
+    """Each column has a count of its own, for its gaps."""
 
     def __init__(self, schema: pl.Schema) -> None:
         self._texts = {name: kind == pl.String for name, kind in schema.items()}
         self._missing, self.rows = np.zeros(len(schema), np.int64), 0
         width = list(self._texts.values()).count(False)
-        self._count, self._mean, self._squares = np.zeros((3, width))
+        self._moments = Moments(*np.zeros((4, width)))
         self._low, self._high = np.full((2, width), np.nan)
 
     def add(self, part: pl.DataFrame) -> None:
@@ -52,18 +45,14 @@ class ColumnFigures:
         found = [(c.count(), c.mean(), c.var(ddof=0), c.min(), c.max()) for c in numbers]
         count, mean, variance, low, high = np.array(found, np.float64).reshape(-1, 5).T
         with np.errstate(invalid="ignore", over="ignore"):
-            share = count / np.maximum(1, self._count + count)
-            gap = np.where(count > 0, mean - self._mean, 0)
-            self._squares += np.where(
-                count > 0, variance * count + gap * (gap * self._count) * share, 0
-            )
-            self._mean += gap * share
-        self._count += count
+            mean, squares = np.where(count > 0, [mean, variance * count], 0)
+            self._moments = self._moments.merge(Moments(count, mean, 0 * count, squares))
         self._low, self._high = np.fmin(self._low, low), np.fmax(self._high, high)
 
     def columns(self) -> list[Column]:
-        std = np.sqrt(self._squares / np.maximum(1, self._count))
-        table = np.where(self._count > 0, [self._mean, std, self._low, self._high], np.nan)
+        found = self._moments
+        measured = [found.mean, np.sqrt(found.variance()), self._low, self._high]
+        table = np.where(found.count > 0, measured, np.nan)
         figures = iter([v if np.isfinite(v) else None for v in row] for row in table.T.tolist())
         return [
             Column(name, "text", gaps) if text else Column(name, "number", gaps, *next(figures))

@@ -1,20 +1,21 @@
-"""`covey describe`."""
+"""The options of `covey describe`."""
 
 from typing import Annotated
 
 from typer import Option
 
 import covey
+from covey.commands.describe import FILES
 from covey.commands.options import (
-    Choosing,
     File,
+    Memory,
     Output,
-    Parsing,
-    Streaming,
     Target,
     settings,
 )
 from covey.commands.running import run_job
+from covey.prepare.options import Choosing
+from covey.reading.options import ReadOptions
 
 
 def describe(
@@ -26,18 +27,18 @@ def describe(
     target: Target = None,
     output: Output,
     choosing: Choosing,
-    parsing: Parsing,
-    streaming: Streaming,
+    reading: ReadOptions,
+    memory: Memory,
 ) -> None:
     """Show what is in a file: each column's kind, gaps, mean, deviation and range.
 
     Example: covey describe penguins.csv --by species -o out
     """
-    options = settings(choosing, parsing, target=target)
+    options = settings(choosing, reading, target=target)
     run_job(
         lambda progress: covey.run_describe(file, by, progress=progress, **options),
         output,
-        ["columns.csv", "report.html"],
+        FILES,
         [file],
-        streaming,
+        memory,
     )

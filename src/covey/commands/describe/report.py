@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from covey.commands.describe.run import HEAD, Description
+from covey.commands.describe.result import HEAD, Description
 from covey.report.charts import COLOURS, Plot
 from covey.report.page import Card, Grid, Part, Report, Section
 from covey.report.pictures import Gallery, Painter

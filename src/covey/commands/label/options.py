@@ -1,4 +1,4 @@
-"""`covey label`."""
+"""The options of `covey label`."""
 
 import contextlib
 import signal
@@ -11,13 +11,10 @@ from typing import Annotated, Any
 from typer import Option
 
 import covey
+from covey.commands.label import TRIAL_FILES
 from covey.commands.options import (
-    Choosing,
     File,
     Output,
-    Parsing,
-    Preparing,
-    Projecting,
     Seed,
     Test,
     TestTarget,
@@ -26,6 +23,8 @@ from covey.commands.options import (
 )
 from covey.commands.running import print_result, run_job
 from covey.commands.terminal import say, shown_progress
+from covey.prepare.options import Choosing, Preparing, Projecting
+from covey.reading.options import ReadOptions
 from covey.runtime.errors import InputError
 
 
@@ -72,23 +71,22 @@ def label(
     preparing: Preparing,
     projecting: Projecting,
     choosing: Choosing,
-    parsing: Parsing,
+    reading: ReadOptions,
 ) -> None:
     """Label a whole set from a few answers, given on a page in your browser.
 
     Example: covey label photos/ -o out
     """
-    options = settings(preparing, projecting, choosing, parsing, features=features, seed=seed)
+    options = settings(preparing, projecting, choosing, reading, features=features, seed=seed)
     if truth is not None:
         counts = each_of(budget or ["10,20,50,100"])
         options |= {"test": test, "test_target": test_target, "repeats": repeats}
-        files = "scores.csv", "report.html"
         run_job(
             lambda progress: covey.run_label_trial(
                 file, truth, counts, progress=progress, **options
             ),
             output,
-            files,
+            TRIAL_FILES,
             [file],
         )
         return

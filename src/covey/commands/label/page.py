@@ -3,7 +3,7 @@
 from typing import Any
 
 from covey.commands.label.report import centre_picture, least_certain, look_alikes
-from covey.commands.label.run import Labelling
+from covey.commands.label.result import Labelling
 from covey.report.pictures import Painter
 from covey.report.views import row_cells, row_head, row_name
 from covey.runtime.errors import InputError
@@ -22,7 +22,7 @@ class LabellingPage:
         labelling = self._labelling
         if action == "undo":
             self._queue[:0] = [
-                row for row in labelling.journal.undo()[:1] if labelling.pile.is_usable(row)
+                row for row in labelling.journal.undo()[:1] if labelling.pile.prepared.has(row)
             ]
             labelling.learn()
         elif action in ("answer", "skip"):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.commands.label.run import Labelling
+from covey.commands.label.result import Labelling
 from covey.neighbors.pairwise import pairwise_distances
 from covey.report.charts import colour
 from covey.report.page import Card, Grid, Part, Report, Section

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from covey.commands.label.page import LabellingPage
-from covey.commands.label.run import Labelling
+from covey.commands.label.result import Labelling
 from covey.report.page import template
 from covey.runtime.errors import InputError
 

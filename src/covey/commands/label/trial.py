@@ -4,21 +4,24 @@ import copy
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from covey.base.settings import whole_number
-from covey.commands.classify.run import read_test
-from covey.commands.label.run import Pile
+from covey.commands.label import SCORES
+from covey.commands.label.pile import Pile
 from covey.commands.result import Reported
 from covey.labeling.labeler import Labeler
-from covey.prepare.classes import class_column
-from covey.prepare.preparation import Preparation
+from covey.prepare.examples import read_test_classes
+from covey.prepare.options import Choosing, Preparing, Projecting
+from covey.prepare.reader import read_dataset
+from covey.prepare.targets import class_column
+from covey.reading.options import ReadOptions
 from covey.report.charts import Plot
 from covey.report.page import Grid, Report, Section
+from covey.runtime.arguments import with_groups
 from covey.runtime.errors import InputError
 from covey.runtime.progress import Progress, silent
 from covey.runtime.wording import counted, percent, text_table
@@ -41,13 +44,8 @@ class Score:
 @dataclass(frozen=True)
 class LabelTrial(Reported):
     pile: Pile
-    paths: tuple[Path, ...]
     scores: list[Score]
     tested_on: str
-
-    @property
-    def inputs(self) -> tuple[Path, ...]:
-        return self.paths
 
     def headline(self) -> str:
         first = self.scores[0]
@@ -67,33 +65,33 @@ class LabelTrial(Reported):
         return [
             self.headline(),
             *text_table(*self.table()),
-            *self.pile.preparation.describe(self.pile.compared),
+            *self.pile.prepared.describe(),
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        return self.pile.preparation.to_dict(self.pile.compared) | {
-            "scores": [asdict(score) for score in self.scores]
-        }
+        return self.pile.prepared.to_dict() | {"scores": [asdict(score) for score in self.scores]}
 
     def writers(self) -> dict[str, Writer]:
-        return {"scores.csv": table_writer(pl.DataFrame(self.scores)), **super().writers()}
-
-    def report(self) -> Report:
-        scores = (
-            pl.DataFrame(self.scores)
-            .with_columns(pl.col("accuracy") * 100)
-            .sort("answers", maintain_order=True)
-        )
-        plot = Plot.over("", ("answers", scores["answers"]), ("accuracy, %", scores["accuracy"]))
-        for group, part in enumerate(scores.partition_by("method")):
-            plot.line(part["answers"], part["accuracy"], group, part[0, "method"])
-        return Report(
-            f"Labelling {self.pile.data.name}",
-            self.headline(),
-            [Section("Accuracy by answers", [plot, Grid(*self.table())])],
-        )
+        return {SCORES: table_writer(pl.DataFrame(self.scores)), **super().writers()}
 
 
+def _report(trial: LabelTrial) -> Report:
+    scores = (
+        pl.DataFrame(trial.scores)
+        .with_columns(pl.col("accuracy") * 100)
+        .sort("answers", maintain_order=True)
+    )
+    plot = Plot.over("", ("answers", scores["answers"]), ("accuracy, %", scores["accuracy"]))
+    for group, part in enumerate(scores.partition_by("method")):
+        plot.line(part["answers"], part["accuracy"], group, part[0, "method"])
+    return Report(
+        f"Labelling {trial.pile.data.name}",
+        trial.headline(),
+        [Section("Accuracy by answers", [plot, Grid(*trial.table())])],
+    )
+
+
+@with_groups
 def run_label_trial(
     source: Any,
     truth: Any,
@@ -105,15 +103,17 @@ def run_label_trial(
     repeats: int = 1,
     seed: int = 0,
     progress: Progress = silent,
-    **options: Any,
+    preparing: Preparing,
+    projecting: Projecting,
+    choosing: Choosing,
+    reading: ReadOptions,
 ) -> LabelTrial:
     """Answer each budget's questions from `truth`, and score on `test` or the other rows."""
     if features is not None and test is not None:
         raise InputError("--features has none for the rows of --test. Give one or the other.")
-    progress("Reading", 0, None)
-    options |= {"target": truth}
-    pile = Pile.read(source, features, options)
-    column = class_column(pile.data, "--truth")[pile.rows]
+    data = read_dataset(source, truth, choosing, reading, preparing, progress)
+    pile = Pile.of(data, features, preparing, projecting, reading)
+    column, preparation = class_column(data, "truth")[pile.rows], pile.prepared.preparation
     if column.null_count():
         raise InputError(
             f"{pile.data.name}, {pile.data.place(pile.rows[column.is_null().arg_true()[0]])} has no"
@@ -126,22 +126,15 @@ def run_label_trial(
         )
     tested = None
     if test is not None:
-        tested, _ = read_test(
-            test, test_target, pile.data, pile.preparation, Preparation.split_options(options)[1]
-        )
+        tested = read_test_classes(test, test_target, data, preparation, reading)
 
     def accuracy(labeler: Labeler, asked: np.ndarray) -> float:
         if tested is None:
             return float(np.delete(labeler.labels_ == labels, asked).mean())
-        return float(
-            np.mean(
-                labeler.predict(pile.preparation.transform(tested.data.X[tested.rows]))
-                == tested.labels
-            )
-        )
+        return float(np.mean(labeler.predict(preparation.matrix(tested.columns)) == tested.y))
 
     methods: dict[str, dict[str, Any]] = {"graph": {}, "centres": {"method": "centres"}}
-    if min(len(labels), pile.prepared[0].size) > COMPONENTS:
+    if min(len(labels), pile.points[0].size) > COMPONENTS:
         methods[f"centres, PCA-{COMPONENTS}"] = {"method": "centres", "pca": COMPONENTS}
     scores = []
     for name, settings in methods.items():
@@ -149,7 +142,7 @@ def run_label_trial(
         for repeat in range(repeats):
             progress(f"Trying {name}", repeat, repeats)
             start = time.perf_counter()
-            fitted = Labeler(**settings, random_state=seed + repeat).fit(pile.prepared)
+            fitted = Labeler(**settings, random_state=seed + repeat).fit(pile.points)
             fitting = time.perf_counter() - start
             for i, count in enumerate(budget):
                 start, labeler = time.perf_counter(), copy.copy(fitted)
@@ -161,5 +154,7 @@ def run_label_trial(
             Score(name, count, *means)
             for count, means in zip(budget, found.mean(axis=0).tolist(), strict=True)
         ]
-    paths = pile.data.paths + pile.compared.paths + (tested.data.paths if tested else ())
-    return LabelTrial(pile, paths, scores, tested.data.name if tested else "the other rows")
+    paths = pile.paths + (tested.data.paths if tested else ())
+    return LabelTrial(
+        pile, scores, tested.data.name if tested else "the other rows", inputs=paths, draw=_report
+    )

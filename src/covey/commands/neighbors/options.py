@@ -1,4 +1,4 @@
-"""`covey neighbors`."""
+"""The options of `covey neighbors`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,22 +6,19 @@ from typing import Annotated
 from typer import Option
 
 import covey
+from covey.commands.neighbors import FILES
 from covey.commands.options import (
-    Choosing,
     File,
+    Memory,
     Output,
-    Parsing,
-    Preparing,
-    Projecting,
     Row,
-    Spreading,
-    Streaming,
     Target,
+    Workers,
     settings,
 )
 from covey.commands.running import run_job
-
-FILES = "neighbors.csv", "model.covey", "report.html"
+from covey.prepare.options import Choosing, Preparing, Projecting
+from covey.reading.options import ReadOptions
 
 
 def neighbors(
@@ -43,9 +40,9 @@ def neighbors(
     preparing: Preparing,
     projecting: Projecting,
     choosing: Choosing,
-    parsing: Parsing,
-    streaming: Streaming,
-    spreading: Spreading,
+    reading: ReadOptions,
+    memory: Memory,
+    workers: Workers,
 ) -> None:
     """Find the most similar rows or pictures, and so duplicates too.
 
@@ -55,7 +52,7 @@ def neighbors(
         preparing,
         projecting,
         choosing,
-        parsing,
+        reading,
         query=query,
         row=row,
         within=within,
@@ -67,6 +64,6 @@ def neighbors(
         output,
         FILES,
         [file],
-        streaming,
-        spreading,
+        memory,
+        workers,
     )

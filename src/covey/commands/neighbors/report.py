@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from covey.commands.neighbors.run import Neighborhood
+from covey.commands.neighbors.result import Neighborhood
 from covey.report.charts import colour
 from covey.report.page import Card, Grid, Part, Report, Section
 from covey.report.pictures import Gallery, Painter

@@ -1,1 +1,4 @@
-"""`covey predict`."""
+"""`covey predict`, and the files that it writes."""
+
+PREDICTIONS = "predictions.csv"
+FILES = (PREDICTIONS,)

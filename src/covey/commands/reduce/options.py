@@ -1,4 +1,4 @@
-"""`covey reduce`."""
+"""The options of `covey reduce`."""
 
 from typing import Annotated
 
@@ -6,23 +6,21 @@ from typer import Option
 
 import covey
 from covey.commands.options import (
-    Choosing,
     File,
+    Memory,
     Output,
-    Parsing,
-    Preparing,
     Row,
     Seed,
-    Spreading,
-    Streaming,
     Target,
     Whiten,
-    number_or_word,
+    Workers,
     settings,
 )
+from covey.commands.reduce import FILES
 from covey.commands.running import run_job
-
-FILES = "projected.csv", "components.csv", "model.covey", "report.html"
+from covey.prepare.options import Choosing, Preparing
+from covey.reading.options import ReadOptions
+from covey.runtime.arguments import number_or_word
 
 
 def reduce(
@@ -42,9 +40,9 @@ def reduce(
     output: Output,
     preparing: Preparing,
     choosing: Choosing,
-    parsing: Parsing,
-    streaming: Streaming,
-    spreading: Spreading,
+    reading: ReadOptions,
+    memory: Memory,
+    workers: Workers,
 ) -> None:
     """Find the main directions in a file, and project its rows on them.
 
@@ -54,7 +52,7 @@ def reduce(
     options = settings(
         preparing,
         choosing,
-        parsing,
+        reading,
         method=method,
         whiten=whiten,
         target=target,
@@ -66,6 +64,6 @@ def reduce(
         output,
         FILES,
         [file],
-        streaming,
-        spreading,
+        memory,
+        workers,
     )

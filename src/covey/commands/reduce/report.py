@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from covey.commands.reduce.run import Reduction
+from covey.base.transformer import transformed
+from covey.commands.reduce.result import Reduction
 from covey.reduce.lda import LinearDiscriminantAnalysis
 from covey.reduce.pca import PCA
 from covey.report.charts import Plot, colour
@@ -53,11 +54,9 @@ def reduce_report(result: Reduction) -> Report:
 
 def _views(result: Reduction, onto: PCA | LinearDiscriminantAnalysis, noun: str) -> list[Part]:
     separation = result.separation
-    count = len(separation.rows if separation else result.prepared)
-    shown = shown_rows(count)
-    points = onto._transform(result.prepared[separation.rows[shown] if separation else shown])[
-        :, :3
-    ]
+    rows = separation.labelled if separation else result.prepared
+    shown, count = shown_rows(len(rows)), len(rows)
+    points = transformed(onto, rows.matrix[shown])[:, :3]
     titles = [
         f"{noun} {i} ({percent(share)})"
         for i, share in enumerate(onto.explained_variance_ratio_[:3], 1)
@@ -76,7 +75,7 @@ def _views(result: Reduction, onto: PCA | LinearDiscriminantAnalysis, noun: str)
         titles,
         points,
         separation.codes[shown].astype(int),
-        onto._transform(separation.lda.means_)[:, :3],
+        transformed(onto, separation.lda.means_)[:, :3],
         [str(c) for c in classes],
     )
 
@@ -113,7 +112,7 @@ def _drivers(result: Reduction) -> list[Part]:
     def terms(axis: np.ndarray) -> list[str]:
         leading = np.argsort(-abs(axis), kind="stable")[:MOST_DRIVERS]
         return [
-            f"{axis[i]:+.2f} × {result.data.feature_names[i]}"
+            f"{axis[i]:+.2f} × {result.feature_names[i]}"
             for i in leading
             if abs(axis[i]) >= 0.2 * abs(axis).max()
         ]
@@ -158,15 +157,14 @@ def _ends(result: Reduction) -> list[Part]:
 def _rebuilt(result: Reduction) -> list[Part]:
     preparation, full, painter = result.model.preparation, result.full, _painter(result)
     row = result.data.X[result.row]
+    prepared = result.prepared.matrix[[result.prepared.place_of(result.row)]]
     counts = {1: "", result.counts[0.95]: ", for 95%", full.n_components_: ", all"}
     if result.method == "pca":
         counts.setdefault(len(result.axes), ", as asked")
     pictures = []
     for count in sorted(counts):
         fewer = full.truncated(count)
-        rebuilt = preparation.restore(
-            fewer.inverse_transform(fewer._transform(preparation.transform(row[None])))
-        )
+        rebuilt = preparation.restore(fewer.inverse_transform(transformed(fewer, prepared)))
         pictures.append(painter.paint(rebuilt[0], counted(count, "component") + counts[count]))
     return [Gallery({"": [*pictures, painter.paint(row, "the picture itself")]}, "large")]
 
@@ -180,7 +178,7 @@ def _gains(result: Reduction) -> list[Part]:
         f" {-priors @ np.log2(priors):.2f} in all."
     )
     rows: list[list[str | Share]] = [
-        [result.data.feature_names[i], Share(f"{gains[i]:.3f}", gains[i] / (gains.max() or 1))]
+        [result.feature_names[i], Share(f"{gains[i]:.3f}", gains[i] / (gains.max() or 1))]
         for i in np.argsort(-gains, kind="stable")[:MOST_RANKED]
     ]
     parts: list[Part] = [text, Grid(["feature", "information gain"], rows)]

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from covey.regress.polynomial import PolynomialRegression
+from covey.regress.polynomial import PolynomialRegression, input_scaling
 from covey.regress.terms import term_names
 
 MOST_TERMS = 15
@@ -26,7 +26,7 @@ def equation(fit: PolynomialRegression, target: int, names: list[str], spread: f
             np.fmin(99, 4 + np.log10(np.maximum(10, abs(values) @ largest / (spread or 1))))
         )
     if digits > MOST_DIGITS:
-        centre, scale = fit.frame()
+        centre, scale = input_scaling(fit)
         values, digits = fit.basis_coef_[:, target] * np.prod(scale**powers, axis=1), 8
         names = [
             f"({name} {_signed(-middle, 17)})" for name, middle in zip(names, centre, strict=True)

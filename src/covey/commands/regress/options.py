@@ -1,4 +1,4 @@
-"""`covey regress`."""
+"""The options of `covey regress`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,20 +7,18 @@ from typer import Option
 
 import covey
 from covey.commands.options import (
-    Choosing,
     File,
-    Missing,
+    Memory,
     Output,
-    Parsing,
     Seed,
-    Spreading,
-    Streaming,
-    number_or_word,
+    Workers,
     settings,
 )
+from covey.commands.regress import FILES
 from covey.commands.running import run_job
-
-FILES = "coefficients.csv", "predictions.csv", "model.covey", "report.html"
+from covey.prepare.options import Choosing, Preparing
+from covey.reading.options import ReadOptions
+from covey.runtime.arguments import number_or_word
 
 
 def regress(
@@ -40,27 +38,27 @@ def regress(
         Path | None,
         Option(help="Choose on these rows; with nothing to choose, test on them.", metavar="FILE"),
     ] = None,
-    missing: Missing = "skip",
     seed: Seed = 0,
     output: Output,
+    preparing: Preparing,
     choosing: Choosing,
-    parsing: Parsing,
-    streaming: Streaming,
-    spreading: Spreading,
+    reading: ReadOptions,
+    memory: Memory,
+    workers: Workers,
 ) -> None:
     """Fit a line or a curve, and print its equation and its error.
 
     Example: covey regress cars.csv --target mpg --columns weight --degree auto -o out
     """
     options = settings(
+        preparing,
         choosing,
-        parsing,
+        reading,
         target=target,
         degree=number_or_word(degree),
         alpha=number_or_word(alpha),
         solver=solver,
         validate=validate,
-        missing=missing,
         seed=seed,
     )
     run_job(
@@ -68,6 +66,6 @@ def regress(
         output,
         FILES,
         [file],
-        streaming,
-        spreading,
+        memory,
+        workers,
     )

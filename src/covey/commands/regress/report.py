@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from covey.commands.regress.run import Regression
+from covey.commands.regress.result import Regression
 from covey.regress.polynomial import PolynomialRegression
 from covey.report.charts import Plot
 from covey.report.page import Grid, Part, Report, Section
@@ -60,7 +60,7 @@ def _fit(
             y,
             t,
             f"The data and the fitted curve.{note}",
-            result.data.feature_names[0],
+            result.model.preparation.feature_names[0],
             name,
         )
     ends = [min(y.min(), fitted.min()), max(y.max(), fitted.max())]
@@ -119,7 +119,13 @@ def _degrees(result: Regression, X: np.ndarray, Y: np.ndarray) -> list[Part]:
         caption = f"Degree {degree}" + ", the choice" * (degree == trial.degree_) + "."
         parts.append(
             _curve(
-                fit, X, Y[:, 0], 0, caption, result.data.feature_names[0], result.model.targets[0]
+                fit,
+                X,
+                Y[:, 0],
+                0,
+                caption,
+                result.model.preparation.feature_names[0],
+                result.model.targets[0],
             )
         )
     return parts
