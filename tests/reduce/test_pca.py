@@ -145,3 +145,14 @@ def test_the_worked_examples(worked):
 def test_bad_input_is_named(wanted, rows, message):
     with pytest.raises(covey.InputError, match=message):
         PCA(wanted).fit(np.eye(rows, 3))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_mle_chooses_as_scikit_learn_does(seed):
+    from sklearn.decomposition import PCA
+
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 12)) * np.r_[rng.uniform(1, 3, seed % 7), np.ones(12 - seed % 7)]
+    found, wanted = covey.PCA("mle").fit(X), PCA("mle").fit(X)
+    assert found.n_components_ == wanted.n_components_
+    assert found.score(X) == pytest.approx(wanted.score(X))

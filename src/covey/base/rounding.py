@@ -142,6 +142,12 @@ class Rounding:
         least = np.where(self.variance > 0, min(1, singular_value) * self.std, np.inf)
         return bool((self._worst >= least).any() and (self.noise >= least).any())
 
+    def explains(self, direction: np.ndarray, scale: np.ndarray, std: float) -> bool:
+        """Whether a combination of the scaled columns, with this deviation, is only rounding."""
+        if std >= np.linalg.norm(direction * (scale * self._worst)):
+            return False
+        return bool(std < np.linalg.norm(direction * (scale * self.noise)))
+
     def variance_along(self, directions: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """A bound on rounding's variance along each direction, or 0 if that is below its own."""
         shares = np.square(directions * np.where(self.variance > 0, self._worst, 0))
@@ -151,18 +157,26 @@ class Rounding:
         involved = (shares[faint] > 1e-6 * totals[faint, None]).any(axis=0)
         return np.square(directions * self._noise(involved)).sum(axis=1) * faint
 
-    def removed_from(self, factor: np.ndarray, mass: float) -> np.ndarray:
-        """A factor of rows that weigh `mass` in all, without the directions that are only rounding.
+    def removed_from(self, factor: np.ndarray) -> np.ndarray:
+        """A factor of the rows, without the directions that are only rounding.
 
-        With each column in units of its own noise, those have singular values below 1.
+        With each column in units of its own noise, those have singular values below 1. Any further
+        columns, such as targets, are carried along.
         """
-        factor = np.where(self.constant, 0, factor)
-        units = np.maximum(self.noise * np.sqrt(mass), EMPTY * np.linalg.norm(factor, axis=0))
+        factor = factor.copy()
+        columns = factor[:, : len(self.std)]
+        columns[:, self.constant] = 0
+        units = np.maximum(self.relative_noise, EMPTY) * np.linalg.norm(columns, axis=0)
         left, singular_values, _ = np.linalg.svd(
-            factor / np.where(units > 0, units, 1), full_matrices=False
+            columns / np.where(units > 0, units, 1), full_matrices=False
         )
         real = singular_values > 1
         return factor if real.all() else left[:, real].T @ factor
+
+    @property
+    def relative_noise(self) -> np.ndarray:
+        """`noise` as a share of each column's deviation. It is 0 for a constant column."""
+        return self.noise / np.where(self.constant | (self.std == 0), np.inf, self.std)
 
     def _noise(self, columns: np.ndarray) -> np.ndarray:
         noise = self.survey(columns).relative_noise * self._size

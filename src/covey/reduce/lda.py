@@ -1,9 +1,9 @@
-"""Linear discriminants (Fisher 1936): the directions that part classes most, for their spread.
+"""Linear discriminants (Fisher 1936): the directions that part classes most, for their scatter.
 
 They maximise wᵀBw / wᵀSw, for the covariances B between and S within the classes. Columns are
-scaled to the same spread within classes, and S is shrunk to (1 - a) S + a I. Whitening by that
+scaled to the same deviation within classes, and S is shrunk to (1 - a) S + a I. Whitening by that
 turns the problem into an SVD of the class means. With few rows, a is the oracle approximation of
-Chen et al. (2010). Otherwise it is just enough that a column with no spread inside the classes
+Chen et al. (2010). Otherwise it is just enough that a column with no variance inside the classes
 counts as the best of all, and is not dropped.
 """
 
@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from covey.base.conversion import as_numbers
 from covey.base.estimator import by_rows, float_type
+from covey.base.rounding import Rounding
 from covey.base.scoring import accuracy
 from covey.base.settings import finite_number, whole_number
 from covey.base.targets import as_classes, label_counts
@@ -92,26 +93,31 @@ class LinearDiscriminantAnalysis(Transformer):
                 within.T @ within if data.count < data.width else within
             ) / data.count
         mean = means[0] + priors @ (means - means[0])
-        spreads, variances, axes = _standardised(
-            within, priors @ np.square(means - mean), data.count, self.shrinkage == "auto"
-        )
-        shrinkage = self._shrinkage(
-            variances, np.isfinite(spreads).sum(), data.count - len(classes)
-        )
+        inside = np.square(within).sum(axis=0) if data.count < data.width else np.diag(within)
+        inside, gaps = inside / data.count, means - mean
+        rounding = Rounding(data, mean, inside + sizes @ np.square(gaps) / data.count)
+        stds = np.sqrt(np.maximum(inside, 1e-6 * (priors @ np.square(gaps))))
+        stds[rounding.constant | (stds == 0)] = np.inf
+        variances, axes = _eigenpairs(within, stds, data.count, self.shrinkage == "auto")
+        noise = rounding.variance_along(axes / stds, variances)
+        gaps = _without_noise(gaps / stds, priors, axes[noise > variances], noise.max(initial=0))
+        shrinkage = self._shrinkage(variances, np.isfinite(stds).sum(), data.count - len(classes))
         floor = max(shrinkage, _LEAST_SHRINKAGE)
         corrections = ((1 - shrinkage) * variances + floor) ** -0.5 - floor**-0.5
 
         def whitened(rows: np.ndarray) -> np.ndarray:
             return rows * floor**-0.5 + (rows @ axes.T * corrections) @ axes
 
-        centres = whitened((means - mean) / spreads)
-        _, strengths, turns = np.linalg.svd(centres * np.sqrt(priors)[:, None], full_matrices=False)
-        directions = whitened(turns[:count]) / spreads
+        centres = whitened(gaps)
+        _, singular_values, right_vectors = np.linalg.svd(
+            centres * np.sqrt(priors)[:, None], full_matrices=False
+        )
+        directions = whitened(right_vectors[:count]) / stds
         lengths = np.linalg.norm(directions, axis=1, keepdims=True)
         self.directions_ = with_fixed_signs(directions / np.where(lengths > 0, lengths, 1))
-        self.separations_ = strengths[:count] ** 2
-        self.explained_variance_ratio_ = self.separations_ / (np.square(strengths).sum() or 1)
-        self.slopes_ = whitened(centres) / spreads
+        self.separations_ = singular_values[:count] ** 2
+        self.explained_variance_ratio_ = self.separations_ / (np.square(singular_values).sum() or 1)
+        self.slopes_ = whitened(centres) / stds
         self.offsets_ = np.log(priors) - np.square(centres).sum(axis=1) / 2
         self.classes_, self.priors_, self.means_, self.mean_ = classes, priors, means, mean
         self.shrinkage_ = shrinkage
@@ -235,25 +241,35 @@ def _members(codes: np.ndarray, sizes: np.ndarray) -> Iterable[np.ndarray]:
     return (spill.where(spill.mapped(partial(np.equal, c), codes)) for c in range(len(sizes)))
 
 
-def _standardised(
-    within: np.ndarray, between: np.ndarray, count: int, shrunk: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The columns' spreads, infinite for a constant one, and the eigenpairs of S in their units."""
+def _without_noise(
+    gaps: np.ndarray, priors: np.ndarray, faint: np.ndarray, noise: float
+) -> np.ndarray:
+    """The classes' centred means, less the differences that are only rounding, of variance `noise`.
+
+    Along the `faint` axes there is nothing else within the classes, so they would count the most.
+    """
+    if not len(faint):
+        return gaps
+    _, between, vectors = np.linalg.svd(np.sqrt(priors)[:, None] * gaps @ faint.T, False)
+    empty = vectors[between**2 <= noise] @ faint
+    return gaps - gaps @ empty.T @ empty
+
+
+def _eigenpairs(
+    within: np.ndarray, stds: np.ndarray, count: int, shrunk: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of S, with the columns in units of their `stds`."""
     wide = len(within) < within.shape[1]
-    inside = (np.square(within).sum(axis=0) if wide else np.diag(within)) / count
-    spreads = np.sqrt(np.maximum(inside, 1e-6 * between))
-    spreads[spreads == 0] = np.inf
     if wide and shrunk:  # Shrinking drowns the faint directions, which the rows' products lose.
-        scaled = within / spreads
+        scaled = within / stds
         squares, vectors = np.linalg.eigh(scaled @ scaled.T)
         real = squares > 1e-10 * squares[-1]
         return (
-            spreads,
             squares[real] / count,
             (vectors[:, real] / np.sqrt(squares[real])).T @ scaled,
         )
     if wide:
-        _, sizes, axes = np.linalg.svd(within / spreads, full_matrices=False)
-        return spreads, sizes**2 / count, axes
-    variances, vectors = np.linalg.eigh(within / spreads / spreads[:, None] / count)
-    return spreads, variances.clip(0), vectors.T
+        _, singular_values, axes = np.linalg.svd(within / stds, full_matrices=False)
+        return singular_values**2 / count, axes
+    variances, vectors = np.linalg.eigh(within / stds / stds[:, None] / count)
+    return variances.clip(0), vectors.T

@@ -10,11 +10,14 @@ from numpy.typing import ArrayLike
 from covey.base import dask_input
 from covey.base.conversion import ordered_like
 from covey.base.estimator import by_rows, float_type
+from covey.base.rounding import Rounding, Survey
 from covey.base.settings import whole_number
+from covey.base.state import Saved
 from covey.base.transformer import Transformer
 from covey.base.validation import as_blocks
 from covey.engine.linalg.factors import triangular
-from covey.engine.linalg.moments import Moments
+from covey.engine.linalg.merging import Moments
+from covey.reduce.evidence import likeliest_count
 from covey.reduce.spectrum import (
     Spectrum,
     Wanted,
@@ -32,8 +35,10 @@ class PCA(Transformer):
     """Each variance is within 1e-6 of its own true value, or 1e-4 for float32 rows.
 
     Args:
-        n_components: A count, a share of the variance to exceed such as 0.95, or None for all.
-        whiten: Whether `transform` gives each component the variance 1. An empty one stays 0.
+        n_components: A count, a share of the variance to exceed such as 0.95, `"mle"` for the
+            likeliest count (Minka 2000), or None for all.
+        whiten: Whether `transform` gives each component the variance 1. One that is empty, or
+            holds only the columns' rounding, stays 0.
         ddof: Variances divide by the number of rows less this.
         copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer,
             random_state: As in scikit-learn. They change nothing, as the answer is exact.
@@ -53,11 +58,15 @@ class PCA(Transformer):
         "explained_variance_",
         "explained_variance_ratio_",
         "running_",
+        Saved("survey", None, "_survey"),
+        Saved("only_rounding", [], "_only_rounding"),
     )
+    _only_rounding: list[int]
+    _survey: np.ndarray | None
 
     def __init__(
         self,
-        n_components: int | float | None = None,
+        n_components: int | float | str | None = None,
         whiten: bool = False,
         ddof: int = 1,
         *,
@@ -85,8 +94,15 @@ class PCA(Transformer):
         """Find the components. `y` is ignored."""
         data = as_blocks(X, late=True)
         self._check_rows(data.count)
-        self._learn(*principal_axes(data, self._wanted(data.count, data.width)))
+        wanted = self._wanted(data.count, data.width)
+        about, found = principal_axes(data, wanted)
+        squares = about.squares if about.squares.ndim == 1 else np.diag(about.squares)
+        rounding = Rounding(data, about.mean, squares / about.count)
+        if _disturbed(found, about, rounding):
+            found = from_factor(centred_factor(data, about) * ~rounding.constant, wanted)
+        self._learn(about, found, rounding)
         vars(self).pop("running_", None)
+        self._survey = None
         self._remember_columns(X, data.width)
         return self
 
@@ -103,14 +119,21 @@ class PCA(Transformer):
         data = self._like_training(X) if started else as_blocks(X)
         wanted = self._wanted(data.width, data.width)
         about = data.moments()
-        factor = centred_factor(data, about)
+        factor, seen = centred_factor(data, about), None
         if started:
             origin, shift, *earlier = self.running_
             before = Moments(self.n_samples_, origin, shift, about.squares)
             weight = np.sqrt(before.count * about.count / (before.count + about.count))
             factor = triangular([np.vstack([*earlier, weight * before.gap_to(about), factor])])
             about = before.merge(about)
-        self._learn(about, from_factor(factor, min(wanted, about.count)))
+            if self._survey is None:
+                seen = Survey.unseen(self.mean_, np.square(earlier).sum(axis=0))
+            else:
+                seen = Survey(self._survey)
+        wanted, variance = min(wanted, about.count), np.square(factor).sum(axis=0) / about.count
+        rounding = Rounding(data, about.mean, variance, seen)
+        self._learn(about, from_factor(factor * ~rounding.constant, wanted), rounding)
+        self._survey = rounding.survey(np.ones(data.width, bool)).facts
         self.running_ = np.vstack([about.origin, about.shift, factor])
         if not started:
             self._remember_columns(X, data.width)
@@ -120,8 +143,9 @@ class PCA(Transformer):
     def _transform(self, X: ArrayLike) -> np.ndarray:
         data, directions = self._like_training(X, late=True), self.components_
         if self.whiten:
-            spreads = np.sqrt(self.explained_variance_)
-            directions = directions / np.where(spreads > 0, spreads, np.inf)[:, None]
+            stds = np.sqrt(self.explained_variance_)
+            stds[[i for i in self._only_rounding if i < len(stds)]] = 0
+            directions = directions / np.where(stds > 0, stds, np.inf)[:, None]
         return data.project(self.mean_, directions, float_type(X))
 
     def _names_out(self, names: list[str]) -> list[str]:
@@ -222,7 +246,12 @@ class PCA(Transformer):
 
     def _wanted(self, count: int, width: int) -> Wanted:
         asked, most = self.n_components, min(count, width)
-        if asked is None:
+        if asked == "mle" and count < width:
+            raise InputError(
+                f'n_components="mle" needs as many rows as columns, and X has {count} and {width}.'
+                " Give a count, or a share of the variance."
+            )
+        if asked is None or asked == "mle":
             return most
         if isinstance(asked, numbers.Real) and not isinstance(asked, numbers.Integral):
             if not 0 < float(asked) < 1:
@@ -238,9 +267,21 @@ class PCA(Transformer):
             )
         return int(asked)
 
-    def _learn(self, about: Moments, found: Spectrum) -> None:
+    def _learn(self, about: Moments, found: Spectrum, rounding: Rounding) -> None:
+        if self.n_components == "mle":
+            count = likeliest_count(found.squares, about.count)
+            found = Spectrum(found.squares[:count], found.axes[:count], found.total)
         self.mean_, self.n_samples_, self.n_components_ = about.mean, about.count, len(found.axes)
         self.components_ = with_fixed_signs(found.axes)
         self.singular_values_ = np.sqrt(found.squares)
         self.explained_variance_ = found.squares / max(1, about.count - self.ddof)
         self.explained_variance_ratio_ = found.squares / (found.total or 1)
+        variances = np.where(found.squares > 0, found.squares / about.count, np.inf)
+        noise = rounding.variance_along(found.axes, variances)
+        self._only_rounding = np.flatnonzero(noise > variances).tolist()
+
+
+def _disturbed(found: Spectrum, about: Moments, rounding: Rounding) -> bool:
+    """Whether columns that are constant but for rounding have had any say in the components."""
+    noise = rounding.variance[rounding.constant].sum() * about.count
+    return bool(noise > 1e-9 * found.squares.min())

@@ -15,7 +15,7 @@ from covey.engine.simd.compiler import kernel
 from covey.regress.problem import Fit, Problem
 from covey.runtime.errors import ConvergenceWarning, InputError, familiar
 
-# Converged: the gradient, in standardised units, is this small against the targets' spread.
+# Converged: the gradient, in standardised units, is this small against the targets' deviation.
 _SETTLED, _CLOSE_ENOUGH = 1e-11, 1e-5
 _PRODUCTS_A_CALL = 2**24
 
@@ -52,11 +52,13 @@ def descend(
     """With a rate, take `max_iter` plain steps. Without, standardise, and stop on converging."""
     skip, width = int(problem.intercept), problem.width
     size, factor = skip + width, problem.factor()
+    if rounding := problem.rounding(factor[skip:, skip:]):
+        factor[:, skip + np.flatnonzero(rounding.constant)] = 0
     ridge = np.diag(np.sqrt(penalties)) @ np.eye(width, factor.shape[1], skip)
     factor = np.vstack([factor, ridge[penalties > 0]]) / np.sqrt(problem.data.mass)
-    spreads = np.linalg.norm(factor, axis=0)
-    spreads[spreads == 0] = 1
-    standard = factor / spreads
+    stds = np.linalg.norm(factor, axis=0)
+    stds[stds == 0] = 1
+    standard = factor / stds
 
     # The descent is on φ, where θ = back @ φ * stretch + shift.
     back, stretch, shift = (
@@ -67,7 +69,7 @@ def descend(
     back[:skip, skip:], shift[:skip] = -problem.centre[:width], problem.centre[width:]
     if rate is None:
         A, B = standard[:, :size], standard[:, size:]
-        back, stretch = back / spreads[:size], spreads[size:]
+        back, stretch = back / stds[:size], stds[size:]
     else:
         A, B = (
             factor[:, :size] @ (2 * np.eye(size) - back),
@@ -104,9 +106,9 @@ def descend(
         pieces.append(losses[:taken])
         if taken < len(losses):
             break
-    left = np.abs(standard[:, :size].T @ ((A @ phi.T - B) * stretch / spreads[size:])).max()
+    left = np.abs(standard[:, :size].T @ ((A @ phi.T - B) * stretch / stds[size:])).max()
     if left > _CLOSE_ENOUGH:
-        advice = "Raise max_iter" + ", or leave learning_rate out" * bool(rate)
+        advice = "Raise max_iter, or leave learning_rate out" if rate else "Raise max_iter"
         warnings.warn(
             familiar(
                 ConvergenceWarning,

@@ -16,13 +16,13 @@ import numpy as np
 
 from covey.engine.blocks.local import NO_TARGETS, UNWEIGHTED, Block, Blocks
 from covey.engine.linalg.doubled import add, multiply, two_sum
-from covey.engine.linalg.factors import Axes, correlation_axes, spans
-from covey.engine.linalg.moments import Moments, moments, moments_cost
+from covey.engine.linalg.factors import Axes, correlation_axes
+from covey.engine.linalg.moments import Moments, moments_cost
 from covey.engine.linalg.products import correlate
-from covey.engine.rows import as_rows
 from covey.engine.simd.compiler import kernel
 from covey.regress.inverse import Inverse
-from covey.regress.problem import Fit, Problem, own_columns
+from covey.regress.problem import Fit, Problem, checked_rounding, own_columns
+from covey.runtime.spans import cached_spans
 
 # Up to this many products, refining is too cheap to skip. Above, it is skipped if the plain
 # answer has about 11 digits: if the condition number, and the signal against the noise, allow.
@@ -54,9 +54,13 @@ def solve(problem: Problem, penalties: np.ndarray) -> Fit:
     else:
         coefficients, squares = _refined(problem, centre, inverse, penalties, slopes)
 
-    freedom, spread = data.counted - inverse.rank - skip, inverse.root()
-    root = np.zeros((width + 1, spread.shape[1] + 1))
-    root[0, 0], root[0, 1:], root[1:, 1:] = skip / data.mass**0.5, -centre[:width] @ spread, spread
+    freedom, slope_root = data.counted - inverse.rank - skip, inverse.root()
+    root = np.zeros((width + 1, slope_root.shape[1] + 1))
+    root[0, 0], root[0, 1:], root[1:, 1:] = (
+        skip / data.mass**0.5,
+        -centre[:width] @ slope_root,
+        slope_root,
+    )
     variances = squares / freedom if freedom > 0 else np.full_like(squares, np.nan)
     return Fit(coefficients, root, variances, inverse.rank, inverse.dependent)
 
@@ -75,15 +79,18 @@ def _by_products(data: Blocks, penalties: np.ndarray) -> _Reduced | None:
     with np.errstate(all="ignore"):
         about, targets, products = data.fold(_products, _merged, cost, 8 * data.width**2)
     data.check_if_large(about.origin, about.shift, np.diag(about.squares))
+    rounding = checked_rounding(data, about.mean, np.diag(about.squares) / data.count)
     inverse = None if penalties.any() else Inverse.by_cholesky(about.squares)
+    if inverse and rounding.could_explain(0.5 / inverse.condition):
+        inverse = None
     if not inverse and (axes := correlation_axes(data, about)):
-        inverse = Inverse.of_axes(axes, penalties)
+        inverse = Inverse.of_axes(axes, penalties, rounding)
     centre = np.concatenate([about.mean, targets.mean])
     return _Reduced(centre, inverse, products, targets.squares) if inverse else None
 
 
 def _products(part: Block) -> _Products:
-    about, targets = moments(part.rows, cross=True), moments(as_rows(part.targets))
+    about, targets = part.moments(cross=True), part.target_moments()
     return about, targets, correlate(part.rows, about.mean, targets.centre(part.targets))
 
 
@@ -98,7 +105,7 @@ def _by_factor(problem: Problem, penalties: np.ndarray) -> _Reduced:
     columns, targets = np.split(problem.factor()[skip:, skip:], [problem.width], axis=1)
     return _Reduced(
         problem.centre,
-        Inverse.of_axes(Axes.of_factor(columns), penalties),
+        Inverse.of_axes(Axes.of_factor(columns), penalties, problem.rounding(columns)),
         columns.T @ targets,
         np.square(targets).sum(axis=0),
     )
@@ -155,7 +162,7 @@ def _residual_sums(
 
     def of_range(part: Block) -> _Sums:
         found = np.zeros_like(theta), np.zeros(theta.shape[1])
-        for span in spans(len(part), theta.shape[2]):
+        for span in cached_spans(len(part), theta.shape[2]):
             given = *columns(part.rows.values[span]), part.targets[span], part.weights[span]
             _residual_products(*given, centre, theta, *found)
         return found

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from covey.base.rounding import Rounding
 from covey.engine.linalg.factors import TRUSTED, Axes
 
 # Up to this width an inverse is formed whole, and above it by halves.
@@ -25,29 +26,39 @@ class Inverse:
     factor: np.ndarray | None = None
 
     @classmethod
-    def of_axes(cls, axes: Axes, penalties: np.ndarray) -> "Inverse":
-        factor, width, rank = axes.factor(), len(axes.lengths), len(axes.sizes)
-        penalised = bool(penalties.any())
-        if penalised and 2 * rank < width and not np.ptp(penalties):
+    def of_axes(
+        cls, axes: Axes, penalties: np.ndarray, rounding: Rounding | None = None
+    ) -> "Inverse":
+        """Without penalties, directions that are only the columns' `rounding` count as empty."""
+        if penalties.any():
+            return cls._penalised(axes, penalties)
+        noise = np.zeros(len(penalties))
+        if rounding and rounding.could_explain(axes.singular_values.min(initial=1)):
+            axes = Axes.of_factor(rounding.removed_from(axes.factor()))
+            noise = rounding.relative_noise
+        dependent = _dependent(axes, noise)
+        half, rank = _least_norm(axes, dependent), len(axes.singular_values)
+        return cls(half, _condition(axes), rank, dependent.tolist())
+
+    @classmethod
+    def _penalised(cls, axes: Axes, penalties: np.ndarray) -> "Inverse":
+        factor, width, rank = axes.factor(), len(penalties), len(axes.singular_values)
+        if 2 * rank < width and not np.ptp(penalties):
             # The answer lies among the few rows, so the other directions need not be factored.
-            _, sizes, turns = np.linalg.svd(factor, full_matrices=False)
-            axes = Axes(np.ones(width), np.sqrt(sizes**2 + penalties[0]), turns)
-        elif penalised:
+            _, singular_values, right_vectors = np.linalg.svd(factor, full_matrices=False)
+            axes = Axes(np.ones(width), np.sqrt(singular_values**2 + penalties[0]), right_vectors)
+        else:
             axes = Axes.of_factor(np.vstack([factor, np.diag(np.sqrt(penalties))]))
-        condition = axes.sizes[0] / axes.sizes[-1] if len(axes.sizes) else 1.0
-        half = _least_norm(axes, (axes.turns * axes.inverse_lengths).T / axes.sizes)
-        if penalised:
-            return cls(half, condition, rank, [], factor)
-        dependent = np.flatnonzero(np.square(axes.turns).sum(axis=0) < 1 - 1e-9)
-        return cls(half, condition, rank, dependent.tolist())
+        half = _least_norm(axes, _dependent(axes, np.zeros(width)))
+        return cls(half, _condition(axes), rank, [], factor)
 
     @classmethod
     def by_cholesky(cls, products: np.ndarray) -> "Inverse | None":
         """The quick way, for columns that are clearly independent and have no penalty."""
-        lengths = np.sqrt(products.diagonal())
-        if not lengths.all():
+        column_norms = np.sqrt(products.diagonal())
+        if not column_norms.all():
             return None
-        correlations = products / lengths / lengths[:, None]
+        correlations = products / column_norms / column_norms[:, None]
         try:
             half = _inverted(np.linalg.cholesky(correlations)).T
         except np.linalg.LinAlgError:
@@ -55,7 +66,7 @@ class Inverse:
         with np.errstate(all="ignore"):
             squared = _largest(correlations) * _largest(half) ** 2
         return (
-            cls(half / lengths[:, None], squared**0.5, len(half))
+            cls(half / column_norms[:, None], squared**0.5, len(half))
             if squared < 0.1 / TRUSTED
             else None
         )
@@ -87,11 +98,27 @@ def _largest(matrix: np.ndarray) -> float:
     return float(np.linalg.norm(vector) ** 0.5)
 
 
-def _least_norm(axes: Axes, root: np.ndarray) -> np.ndarray:
-    """Take out of `root` whatever lies in directions that change no fitted value."""
-    tied = np.flatnonzero((np.square(axes.turns).sum(axis=0) < 1 - 1e-9) & (axes.lengths > 0))
+def _condition(axes: Axes) -> float:
+    values = axes.singular_values
+    return float(values[0] / values[-1]) if len(values) else 1.0
+
+
+def _dependent(axes: Axes, noise: np.ndarray) -> np.ndarray:
+    """The columns that have a share in the empty directions.
+
+    Every column gets a little by chance, as it happens to follow the `noise` of the dependent ones.
+    """
+    shares = 1 - np.square(axes.right_vectors).sum(axis=0)
+    inflation = np.square(axes.right_vectors.T / axes.singular_values).sum(axis=1)
+    return np.flatnonzero(shares > 1e-9 + (shares @ np.square(noise)) * inflation / 16)
+
+
+def _least_norm(axes: Axes, dependent: np.ndarray) -> np.ndarray:
+    """Half of the inverse, without what lies in directions that change no fitted value."""
+    root = (axes.right_vectors * axes.inverse_norms).T / axes.singular_values
+    tied = dependent[axes.column_norms[dependent] > 0]
     if len(tied):
-        _, sizes, turns = np.linalg.svd(axes.turns[:, tied], full_matrices=False)
-        spanned = np.linalg.qr((turns[sizes > 0.5] * axes.lengths[tied]).T).Q
+        _, singular_values, vectors = np.linalg.svd(axes.right_vectors[:, tied], False)
+        spanned = np.linalg.qr((vectors[singular_values > 0.5] * axes.column_norms[tied]).T).Q
         root[tied] = spanned @ (spanned.T @ root[tied])
     return root

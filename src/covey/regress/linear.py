@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from covey.base.estimator import Estimator, by_rows, with_n_jobs
 from covey.base.scoring import r_squared
 from covey.base.settings import as_seed, finite_number, one_of, whole_number
+from covey.base.state import Saved
 from covey.base.targets import is_single, required
 from covey.base.validation import as_blocks
 from covey.regress.descent import descend
@@ -19,12 +20,14 @@ from covey.regress.positive import solve_positive
 from covey.regress.problem import Fit, Problem, own_columns
 from covey.runtime.errors import DependenceWarning, InputError
 
+LEAST_NORM = "The answer with the least norm is given"
+
 
 class LeastSquares(Estimator, ABC):
     """What linear and polynomial fits share: the solvers, and the shapes of their results."""
 
     _kind = "regressor"
-    _saved: tuple[str, ...] = (
+    _saved: tuple[str | Saved, ...] = (
         "intercept_",
         "coef_",
         "intercept_stderr_",
@@ -147,9 +150,7 @@ class LinearRegression(LeastSquares):
         self._remember_columns(X, data.width)
         if fit.dependent:
             names = self._input_names()
-            warn_of_dependence(
-                [names[j] for j in fit.dependent], "The answer with the least norm is given"
-            )
+            warn_of_dependence([names[j] for j in fit.dependent], LEAST_NORM)
         return self
 
     @by_rows
@@ -162,7 +163,9 @@ class LinearRegression(LeastSquares):
 
 
 def warn_of_dependence(names: Sequence[str], remedy: str) -> None:
-    listed = ", ".join(names[:12]) + f" and {len(names) - 12:,} more" * (len(names) > 12)
+    listed = ", ".join(names[:12])
+    if len(names) > 12:
+        listed += f" and {len(names) - 12:,} more"
     warnings.warn(
         f"These columns are constant, or depend on others: {listed}. {remedy}.",
         DependenceWarning,

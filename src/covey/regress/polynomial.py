@@ -8,19 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.base import dask_input
+from covey.base.conversion import is_sparse
 from covey.base.estimator import by_rows
+from covey.base.rounding import Rounding
 from covey.base.settings import as_seed, finite_number, whole_number
+from covey.base.state import Saved
 from covey.base.targets import is_single, required
 from covey.base.validation import as_blocks
 from covey.engine.blocks.local import Block, Blocks
-from covey.engine.linalg.factors import spans, triangular
+from covey.engine.linalg.factors import triangular
 from covey.regress import search
 from covey.regress.features import checked_exponents
-from covey.regress.linear import LeastSquares, warn_of_dependence
-from covey.regress.problem import Problem, target_moments
+from covey.regress.linear import LEAST_NORM, LeastSquares, warn_of_dependence
+from covey.regress.problem import Problem, own_columns, target_moments
 from covey.regress.terms import Basis, exponents, term_names
 from covey.runtime import limits, spill
 from covey.runtime.errors import InputError
+from covey.runtime.spans import cached_spans, strided
 
 ALPHAS = 0.0, *(10.0**power for power in range(-6, 4))
 # `degree="auto"` tries no degree with more terms than this, or than half the training rows.
@@ -42,6 +46,8 @@ class PolynomialRegression(LeastSquares):
             `intercept_stderr_` and `coef_stderr_`.
         powers_: For each of `coef_`, the power of each input.
         dropped_: The inputs that are constant or depend on earlier ones, and so have no term.
+        dependent_: The inputs of a linear fit that agree but for rounding. Each has its own
+            rounding, so all are kept, and they share the coefficients with the least norm.
         degrees_, training_losses_, validation_losses_: After a search, the mean squared errors.
     """
 
@@ -56,6 +62,7 @@ class PolynomialRegression(LeastSquares):
         "powers_",
         "basis_coef_",
         "dropped_",
+        Saved("dependent_", []),
     )
 
     def __init__(
@@ -86,13 +93,29 @@ class PolynomialRegression(LeastSquares):
         lows, highs = zip(*data.map(_range), strict=True)
         self.low_, self.high_ = np.min(lows, axis=0), np.max(highs, axis=0)
         self._remember_columns(X, data.width)
-        powers, offset = self._candidates(data), target_moments(data).mean
+        about = data.moments()
+        rounding = Rounding(data, about.mean, about.variance())
+        powers, offset = self._candidates(data, rounding), target_moments(data).mean
         if "auto" in (self.degree, self.alpha):
-            whole = self._search(powers, data, offset, validation)
+            whole = self._search(powers, data, rounding, offset, validation)
         else:
             whole = search.whole_factor(self._basis(powers), data, offset)
             self.degree_, self.alpha_ = int(self.degree), finite_number(self.alpha, "alpha")
-        self._fit_terms(powers[powers.sum(axis=1) <= self.degree_], data, whole, is_single(y))
+        powers, single = powers[powers.sum(axis=1) <= self.degree_], is_single(y)
+        terms, rounded = search.supported(whole, powers, rounding, input_scaling(self)[1])
+        shared = (
+            [term for term in rounded if not rounding.constant[term - 1]] if self._plain else []
+        )
+        self.dropped_ = [j for j in range(data.width) if 1 + j not in (*terms, *shared)]
+        self.powers_, self.dependent_ = powers[1:], list[int]()
+        if shared:
+            self._fit_least_norm(data, single)
+        else:
+            self._fit_terms(powers, terms, data, whole, single)
+        for inputs, remedy in (self.dropped_, "They were left out"), (self.dependent_, LEAST_NORM):
+            if inputs:
+                names = self._input_names()
+                warn_of_dependence([names[j] for j in inputs], remedy)
         return self
 
     @by_rows
@@ -103,7 +126,7 @@ class PolynomialRegression(LeastSquares):
         # `einsum` sums a row in one order wherever it lies, which BLAS does not.
         parts = (
             np.einsum("ij,j...->i...", basis.values(rows[span])[0], self.basis_coef_)
-            for span in spans(len(rows), 64)
+            for span in cached_spans(len(rows), 64)
         )
         return spill.joined(parts, len(rows))
 
@@ -117,6 +140,10 @@ class PolynomialRegression(LeastSquares):
     def frame(self) -> tuple[np.ndarray, np.ndarray]:
         return input_scaling(self)
 
+    @property
+    def _plain(self) -> bool:
+        return self.degree_ == 1 and not self.alpha_ and self.solver == "direct"
+
     def _rows(self, X: Any) -> np.ndarray:
         self._check_fitted()
         return self._like_training(_as_matrix(X) if self.n_features_in_ == 1 else X).rows.values
@@ -124,7 +151,7 @@ class PolynomialRegression(LeastSquares):
     def _basis(self, powers: np.ndarray) -> Basis:
         return Basis(powers, *input_scaling(self))
 
-    def _candidates(self, data: Blocks) -> np.ndarray:
+    def _candidates(self, data: Blocks, rounding: Rounding) -> np.ndarray:
         """An input with n distinct values has no powers above n - 1."""
         auto = self.degree == "auto"
         degree = (
@@ -134,6 +161,8 @@ class PolynomialRegression(LeastSquares):
         )
         seen = zip(*data.map(partial(_distinct, degree + 1)), strict=True)
         caps = [min(degree, len(np.unique(np.concatenate(values))) - 1) for values in seen]
+        for j in np.flatnonzero(rounding.constant & (rounding.variance > 0)):
+            caps[j] = 0
         if sum(caps) < (needed := 1 if auto else degree):
             raise InputError(
                 f"Degree {needed} needs {needed + 1} distinct values of x, and there are only "
@@ -149,7 +178,12 @@ class PolynomialRegression(LeastSquares):
         return checked_exponents(caps, degree, limits.MOST_TERMS)
 
     def _search(
-        self, powers: np.ndarray, data: Blocks, offset: np.ndarray, validation: Any
+        self,
+        powers: np.ndarray,
+        data: Blocks,
+        rounding: Rounding,
+        offset: np.ndarray,
+        validation: Any,
     ) -> np.ndarray:
         """Set the degree, the penalty and their curves. Returns the factor of all the rows."""
         basis, rng = self._basis(powers), np.random.default_rng(as_seed(self.random_state))
@@ -168,7 +202,7 @@ class PolynomialRegression(LeastSquares):
         else:
             whole, trained_on = search.whole_factor(basis, data, offset), data.count
             trained = [whole] * len(held)
-        terms = search.supported(whole, len(powers))
+        terms = search.supported(whole, powers, rounding, input_scaling(self)[1])[0]
         columns, term_degrees = (
             np.r_[terms, len(powers) : whole.shape[1]],
             powers[terms].sum(axis=1),
@@ -192,8 +226,10 @@ class PolynomialRegression(LeastSquares):
         self.training_losses_, self.validation_losses_ = choice.training, choice.validation
         return whole
 
-    def _fit_terms(self, powers: np.ndarray, data: Blocks, whole: np.ndarray, single: bool) -> None:
-        basis, terms = self._basis(powers), search.supported(whole, len(powers))
+    def _fit_terms(
+        self, powers: np.ndarray, terms: np.ndarray, data: Blocks, whole: np.ndarray, single: bool
+    ) -> None:
+        basis = self._basis(powers)
 
         def columns(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             high, low = basis.values(values)
@@ -206,23 +242,27 @@ class PolynomialRegression(LeastSquares):
         root = np.zeros((len(powers), fit.root.shape[1]))
         coefficients[terms], root[terms] = fit.coefficients, fit.root
         try:
-            self._keep(
-                basis.in_raw_powers(coefficients),
-                fit.standard_errors(basis.in_raw_powers(root)),
-                single,
-            )
-        except OverflowError:
+            with np.errstate(over="raise"):
+                raw, root = basis.in_raw_powers(coefficients), basis.in_raw_powers(root)
+                self._keep(raw, fit.standard_errors(root), single)
+        except (OverflowError, FloatingPointError):
             raise InputError(
-                f"Powers up to {self.degree_} of these values overflow. Scale the columns first."
+                f"The coefficients of powers up to {self.degree_} of these values overflow. Rescale"
+                " the columns, so that their values are nearer to 1."
             ) from None
-        self.powers_, self.basis_coef_ = (
-            powers[1:],
-            coefficients.astype(np.float64)[:, 0 if single else slice(None)],
+        self.basis_coef_ = coefficients.astype(np.float64)[:, 0 if single else slice(None)]
+
+    def _fit_least_norm(self, data: Blocks, single: bool) -> None:
+        """As `LinearRegression` would, without the inputs that were dropped."""
+        used = ~np.isin(np.arange(data.width), self.dropped_)
+        problem = Problem(data, lambda values: own_columns(values * used), data.width, True)
+        fit = self._solve(problem, np.zeros(data.width))
+        self._keep(fit.coefficients, fit.standard_errors(), single)
+        centre, scale = input_scaling(self)
+        self.basis_coef_ = np.concatenate(
+            [[self.intercept_ + self.coef_ @ centre], (self.coef_ / scale).T]
         )
-        self.dropped_ = [j for j in range(data.width) if 1 + j not in terms]
-        if self.dropped_:
-            names = self._input_names()
-            warn_of_dependence([names[j] for j in self.dropped_], "They were left out")
+        self.dependent_ = [j for j in fit.dependent if used[j]]
 
 
 def extrapolates(fit: PolynomialRegression, X: ArrayLike) -> np.ndarray:
@@ -232,12 +272,13 @@ def extrapolates(fit: PolynomialRegression, X: ArrayLike) -> np.ndarray:
 
 def input_scaling(fit: PolynomialRegression) -> tuple[np.ndarray, np.ndarray]:
     """`basis_coef_` is in powers of `(x - centre) * scale`, for these two."""
-    return (fit.low_ + fit.high_) / 2, np.ldexp(1.0, -np.frexp((fit.high_ - fit.low_) / 2)[1])
+    exponent = np.frexp((fit.high_ - fit.low_) / 2)[1].clip(min=-1023)
+    return (fit.low_ + fit.high_) / 2, np.ldexp(1.0, -exponent)
 
 
 def _as_matrix(X: Any) -> Any:
     """A single input may come as a plain list of numbers."""
-    if hasattr(X, "columns") or hasattr(X, "tocsr") or not is_single(X):
+    if hasattr(X, "columns") or is_sparse(X) or not is_single(X):
         return X
     return (dask_input.as_array(X) if dask_input.is_dask(X) else np.asarray(X))[:, None]
 
@@ -249,7 +290,7 @@ def _range(block: Block) -> np.ndarray:
 
 def _distinct(enough: int, block: Block) -> list[np.ndarray]:
     """Up to `enough` different values of each column."""
-    found = [np.unique(column[:: 1 + len(block) // 1000]) for column in block.rows.values.T]
+    found = [np.unique(column[strided(len(block), 1000)]) for column in block.rows.values.T]
     return [
         (some if len(some) >= enough else np.unique(column))[:enough]
         for some, column in zip(found, block.rows.values.T, strict=True)

@@ -7,10 +7,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from covey.base.rounding import Rounding
 from covey.engine.blocks.local import Block, Blocks
-from covey.engine.linalg.factors import factor_of, spans
-from covey.engine.linalg.moments import Moments, moments
-from covey.engine.rows import as_rows
+from covey.engine.linalg.factors import factor_of
+from covey.engine.linalg.merging import Moments
+from covey.runtime.errors import InputError
+from covey.runtime.spans import cached_spans
+
+# The squares of smaller differences underflow.
+LEAST_RANGE = 1e-140
 
 #: Makes some rows' columns in float64, and what those miss: or an empty array, if nothing.
 Columns = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -22,7 +27,7 @@ def own_columns(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def target_moments(data: Blocks) -> Moments:
     """Unweighted. The mean of a constant target is exact."""
-    return data.fold(lambda part: moments(as_rows(part.targets)), Moments.merge, data.target_count)
+    return data.fold(lambda part: part.target_moments(), Moments.merge, data.target_count)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Problem:
         first = _joined(columns, heaviest)[0]
 
         def of_range(part: Block) -> np.ndarray:
-            pieces = (part.part(span) for span in spans(len(part), len(first)))
+            pieces = (part.part(span) for span in cached_spans(len(part), len(first)))
             return np.sum([_roots(p) ** 2 @ (_joined(columns, p) - first) for p in pieces], axis=0)
 
         return first + self.data.fold(of_range, operator.add, len(first)) / self.data.mass
@@ -66,6 +71,26 @@ class Problem:
             return np.vstack([self.known[:1] * np.eye(1, self.known.shape[1]), self.known[1:]])
         matrix = partial(_weighted, self.columns, self.centre, self.intercept)
         return factor_of(self.data, matrix, self.width + self.targets)
+
+    def rounding(self, factor: np.ndarray) -> Rounding | None:
+        """That of the data's own columns, from a factor that begins with them, without the ones."""
+        if self.known is not None:
+            return None
+        variance = np.square(factor[:, : self.width]).sum(axis=0) / self.data.mass
+        return checked_rounding(self.data, self.centre[: self.width], variance)
+
+
+def checked_rounding(data: Blocks, mean: np.ndarray, variance: np.ndarray) -> Rounding:
+    """A column that varies too little to be squared is refused, as it would pass for constant."""
+    rounding, faint = Rounding(data, mean, variance), variance < LEAST_RANGE**2
+    if faint.any() and data.extent.smallest < 1e16 * LEAST_RANGE:
+        ranges = rounding.survey(faint).range
+        if (lost := faint & (ranges > 0) & (ranges < 1e6 * LEAST_RANGE)).any():
+            raise InputError(
+                f"X, column {lost.argmax()} varies by only {ranges[lost.argmax()]:g}, so little"
+                " that its squares underflow. Rescale it."
+            )
+    return rounding
 
 
 def _heaviest(block: Block) -> Block:

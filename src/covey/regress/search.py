@@ -9,10 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covey.base.rounding import Rounding
 from covey.engine.blocks.draws import repeated, shuffled_window
 from covey.engine.blocks.local import Block, Blocks
-from covey.engine.linalg.factors import factor_of, factoring_cost, merged, spans, triangular
+from covey.engine.linalg.factors import factor_of, factoring_cost, merged, triangular
 from covey.regress.terms import Basis
+from covey.runtime.spans import cached_spans
 
 FOLDS = 5
 # A term of which this little lies outside the earlier ones is one that the rows cannot support.
@@ -53,7 +55,9 @@ def fold_factors(
         for fold in range(count):
             rows = np.flatnonzero(folds == fold)
             X, Y = part.rows.values[rows], part.targets[rows] - offset
-            blocks = (np.hstack([basis.values(X[s])[0], Y[s]]) for s in spans(len(rows), width))
+            blocks = (
+                np.hstack([basis.values(X[s])[0], Y[s]]) for s in cached_spans(len(rows), width)
+            )
             factors.append(triangular(blocks) if len(rows) else np.empty((0, width + len(offset))))
         return factors
 
@@ -65,17 +69,34 @@ def fold_factors(
     return factors, sizes.tolist()
 
 
-def supported(factor: np.ndarray, count: int) -> np.ndarray:
-    """Those of the first `count` columns that are not combinations of earlier ones."""
-    found, kept = np.empty((count, len(factor))), list[int]()
+def supported(
+    factor: np.ndarray, powers: np.ndarray, rounding: Rounding, scale: np.ndarray
+) -> tuple[np.ndarray, list[int]]:
+    """The terms that are not combinations of earlier ones, and those that are but for rounding.
+
+    A term's multiples go with it. The inputs were multiplied by `scale`.
+    """
+    count, inputs, mass_root = len(powers), len(scale), abs(factor[0, 0])
+    # Row i of `found` is the i-th orthonormal vector, and of `parts` how much of each input it has.
+    found, parts = np.empty((count, len(factor))), np.empty((count, inputs))
+    kept, rounded = list[int](), list[int]()
     for term, column in enumerate(factor.T[:count]):
-        rest, earlier = column, found[: len(kept)]
+        if rounded and (powers[term] >= powers[rounded]).all(axis=1).any():
+            continue
+        rest, earlier, part = column, found[: len(kept)], np.eye(1, inputs, term - 1)[0]
         for _ in range(2):
-            rest = rest - (earlier @ rest) @ earlier
-        if (length := np.linalg.norm(rest)) > _UNSUPPORTED * np.linalg.norm(column):
-            found[len(kept)] = rest / length
+            along = earlier @ rest
+            rest, part = rest - along @ earlier, part - along @ parts[: len(kept)]
+        if (length := np.linalg.norm(rest)) <= _UNSUPPORTED * np.linalg.norm(column):
+            continue
+        # Powers are taken of the rounded input, so its own rounding does not disturb them.
+        direction = part if term <= inputs else np.where(powers[term], 0, part)
+        if rounding.explains(direction, scale, length / mass_root):
+            rounded.append(term)
+        else:
+            found[len(kept)], parts[len(kept)] = rest / length, part / length
             kept.append(term)
-    return np.array(kept)
+    return np.array(kept), rounded
 
 
 def term_variances(factor: np.ndarray, count: int) -> np.ndarray:

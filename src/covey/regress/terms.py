@@ -42,7 +42,9 @@ def term_count(caps: Sequence[int], degree: int) -> float:
 
 def term_names(powers: np.ndarray, names: Sequence[str]) -> list[str]:
     return [
-        " ".join(names[j] + f"^{row[j]}" * int(row[j] > 1) for j in np.flatnonzero(row).tolist())
+        " ".join(
+            f"{names[j]}^{row[j]}" if row[j] > 1 else names[j] for j in np.flatnonzero(row).tolist()
+        )
         or "1"
         for row in powers
     ]
@@ -63,17 +65,17 @@ class Basis:
     """Evaluates the terms of `(x - centre) * scale`, each as an earlier one times an input."""
 
     def __init__(self, powers: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> None:
-        self.powers, self._frame = powers, np.array([centre, scale], np.float64)
+        self.powers, self._scaling = powers, np.array([centre, scale], np.float64)
         self._places, self._steps = _places(powers), earlier_terms(powers)
 
     def values(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The terms in double-double: their float64 values, and what those miss."""
         X = np.require(X, np.float64, ["C", "W"])
-        if X.shape[1] != self._frame.shape[1] or self.powers.shape[1] != X.shape[1]:
+        if X.shape[1] != self._scaling.shape[1] or self.powers.shape[1] != X.shape[1]:
             raise ValueError("The rows and the terms differ in width.")
         high, low = np.empty((2, len(X), len(self.powers)))
         map_ranges(
-            lambda a, b: _evaluate(X[a:b], self._frame, self._steps, high[a:b], low[a:b]),
+            lambda a, b: _evaluate(X[a:b], self._scaling, self._steps, high[a:b], low[a:b]),
             len(X),
             3 * len(self.powers),
         )
@@ -82,7 +84,7 @@ class Basis:
     def in_raw_powers(self, coefficients: np.ndarray) -> np.ndarray:
         """Expand by the binomial theorem. Given Fractions, it is exact. A row is a term."""
         exact = coefficients.dtype == object
-        centres, scales = ([Fraction(value) for value in row] for row in self._frame)
+        centres, scales = ([Fraction(value) for value in row] for row in self._scaling)
         raw = coefficients * 0
         for row, coefficient in zip(self.powers, coefficients, strict=True):
             inputs, term = np.flatnonzero(row).tolist(), row.copy()
@@ -101,14 +103,14 @@ class Basis:
 
 @kernel
 def _evaluate(
-    X: np.ndarray, frame: np.ndarray, steps: np.ndarray, high: np.ndarray, low: np.ndarray
+    X: np.ndarray, scaling: np.ndarray, steps: np.ndarray, high: np.ndarray, low: np.ndarray
 ) -> None:
     for i in range(len(X)):
         high[i, 0], low[i, 0] = 1, 0
         for term in range(1, steps.shape[1]):
             earlier, j = steps[0, term], steps[1, term]
-            moved, missed = two_sum(X[i, j], -frame[0, j])
-            scaled = moved * frame[1, j], missed * frame[1, j]
+            moved, missed = two_sum(X[i, j], -scaling[0, j])
+            scaled = moved * scaling[1, j], missed * scaling[1, j]
             high[i, term], low[i, term] = two_sum(
                 *multiply((high[i, earlier], low[i, earlier]), scaled)
             )
