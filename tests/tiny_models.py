@@ -41,6 +41,11 @@ def picture_model(folder, kind="dinov2"):
 
 
 @pytest.fixture
+def transformers():
+    return _transformers()
+
+
+@pytest.fixture
 def own_cache(tmp_path, monkeypatch):
     """An empty folder for embeddings. The compiled kernels stay where they are."""
     monkeypatch.setattr("covey.pretrained.cache.cache_root", lambda: tmp_path / "cache")

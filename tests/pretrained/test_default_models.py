@@ -5,14 +5,13 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
-from tiny_models import own_cache  # noqa: F401
+from tiny_models import own_cache, transformers  # noqa: F401
 
 import covey
 from covey.pretrained.api import embed
 from covey.pretrained.hub import ENGLISH_MODEL, MULTILINGUAL_MODEL, find_model
 
-transformers = pytest.importorskip("transformers", reason="needs the extra `embed`")
-pytestmark = pytest.mark.usefixtures("own_cache")
+pytestmark = pytest.mark.usefixtures("own_cache", "transformers")
 
 
 def nearest_agree(vectors, kinds):
@@ -20,7 +19,7 @@ def nearest_agree(vectors, kinds):
     return np.mean(np.array(kinds)[nearest] == kinds)
 
 
-def test_questions_find_others_of_their_kind(data):
+def test_questions_find_others_of_their_kind(data, transformers):  # noqa: F811
     questions = pl.read_csv(data / "text/banking77-train.csv.gz")[:1500:4]
     vectors = embed(questions["text"])
     assert nearest_agree(vectors, questions["category"].to_numpy()) > 0.9

@@ -81,9 +81,9 @@ def test_texts_get_the_vectors_of_a_plain_loop(words, pooling, pool):
 
 @pytest.mark.parametrize("kind", ["dinov2", "vit", "clip"])
 def test_pictures_in_any_form_get_the_vectors_of_a_plain_script(tmp_path, photos, kind):
+    folder = picture_model(tmp_path / kind, kind)
     from transformers import AutoImageProcessor, AutoModel
 
-    folder = picture_model(tmp_path / kind, kind)
     model = AutoModel.from_pretrained(folder)
     pixels = AutoImageProcessor.from_pretrained(folder, backend="pil")(PIXELS, return_tensors="pt")
     if kind == "clip":

@@ -94,6 +94,8 @@ class Labeler(Estimator):
         self.confidence_ = np.zeros(data.count)
         self._learn_points(X, data.rows.values, by_graph)
         self.kmeans_: KMeans | None = copy.deepcopy(self.kmeans)
+        if self.kmeans_ is not None and self.device != "cpu":
+            self.kmeans_.set_params(device=self.device)
         self.search_: NearestNeighbors | None = None
         if by_graph:
             wanted = NARROW_NEIGHBOURS if self._narrow else NEIGHBOURS
@@ -108,6 +110,14 @@ class Labeler(Estimator):
             labels = as_column(y, data.count)
             known = np.flatnonzero([label not in (-1, "-1") for label in labels.tolist()])
             self.teach(known, labels[known])
+        return self
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings. `device` takes effect at once, and the others at the next `fit`."""
+        super().set_params(**settings)
+        for name in "search_", "kmeans_":
+            if "device" in settings and (part := getattr(self, name, None)) is not None:
+                setattr(self, name, copy.copy(part).set_params(device=self.device))
         return self
 
     def suggest(self, n: int = 1, exclude: ArrayLike = ()) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import covey
 from covey.base.estimator import Estimator
 from covey.model.model import Model
+from covey.prepare.embedding import EmbeddingModel
 from covey.prepare.gaps import Imputer
 from covey.prepare.matching import FittedColumns
 from covey.prepare.plan import KINDS
@@ -15,8 +16,12 @@ from covey.runtime.errors import InputError
 from covey.store.earlier import MODEL_FILE
 from covey.store.models import load_model, write_model
 from covey.store.results import Writer, write_file
+from covey.text.space import TextSpace
 
-_PARTS = {kind.__name__: kind for kind in (Model, Preparation, FittedColumns, Imputer, *KINDS)}
+_PARTS = {
+    kind.__name__: kind
+    for kind in (Model, Preparation, FittedColumns, Imputer, *KINDS, TextSpace, EmbeddingModel)
+}
 # Formats 1 and 2 hold this class, whose state the upgrade of `Preparation` reads.
 _RETIRED = {"Schema": dict}
 

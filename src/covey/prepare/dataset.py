@@ -2,11 +2,11 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,8 @@ from covey.runtime.progress import Progress, silent
 if TYPE_CHECKING:
     from covey.reading.album import Album
 
+T = TypeVar("T")
+
 _LOOKED_AT = 200_000
 
 
@@ -31,6 +33,13 @@ class Work:
     progress: Progress = silent
     device: str = "cpu"
     fetch: bool = False
+    _done: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, which is kept under `key` for the rest of the job."""
+        if key not in self._done:
+            self._done[key] = make()
+        return self._done[key]
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,15 @@ needs a default that gives the earlier behaviour.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from covey.prepare.columns import Columns
+from covey.prepare.dataset import Work
 from covey.prepare.options import Preparing
+from covey.reading.formats import Array
+from covey.reading.options import ReadOptions
 
 
 class Purpose(Enum):
@@ -29,12 +32,14 @@ class Request:
     """`asked` says whether the user named the columns, or nothing else could be used.
 
     `unit` is the standard deviation of a typical column of numbers, once they are prepared.
+    `mixed` says whether columns of more than one kind are in use.
     """
 
     purpose: Purpose
     options: Preparing
     asked: bool = False
     unit: float = 1.0
+    mixed: bool = False
 
     @property
     def supervised(self) -> bool:
@@ -59,6 +64,19 @@ class Encoder(ABC):
     """Turns some columns of a table into columns of the prepared matrix, and back."""
 
     columns: list[str]
+    #: Whether this kind is what the option `embed` asks for.
+    pretrained: ClassVar[bool] = False
+
+    @classmethod
+    def own_source(
+        cls, source: Any, reading: ReadOptions, options: Preparing, work: Work
+    ) -> Array | None:
+        """The source, if this kind takes the whole of it and reads it in a way of its own."""
+        return None
+
+    def own_source_again(self, source: Any, reading: ReadOptions, work: Work) -> Array | None:
+        """The same for new rows, which then have no columns to be matched."""
+        return None
 
     @classmethod
     @abstractmethod
@@ -89,6 +107,10 @@ class Encoder(ABC):
     @abstractmethod
     def describe(cls, encoders: list[Self]) -> list[str]:
         """What was done to the columns of all the encoders of this kind, for the summary."""
+
+    def used(self) -> str | None:
+        """What the summary says in place of the list of the columns in use."""
+        return None
 
     @property
     def sources(self) -> list[str]:

@@ -51,6 +51,11 @@ class Preparing:
         "Run k-means, searches and embedding models on a GPU.", "cpu|cuda", default="cpu"
     )
 
+    @property
+    def embeds(self) -> bool:
+        """Naming a model is enough to use it, but only `embed` allows a download."""
+        return self.embed or self.model is not None
+
 
 @dataclass(frozen=True)
 class Projecting:

@@ -11,13 +11,15 @@ from covey.prepare.dates import Dates
 from covey.prepare.encoder import Encoder, Purpose, Request
 from covey.prepare.numbers import Numbers
 from covey.prepare.options import Preparing
+from covey.prepare.photos import Photos
 from covey.prepare.pixels import Pixels
+from covey.prepare.text import Meaning, Spelling
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
 from covey.runtime.wording import series
 
 #: A column goes to the first kind that claims it.
-KINDS: tuple[type[Encoder], ...] = (Pixels, Dates, Categories, Numbers)
+KINDS: tuple[type[Encoder], ...] = (Photos, Pixels, Dates, Meaning, Spelling, Categories, Numbers)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,12 @@ class Plan:
                 f" {argument('columns')}, or check {argument('delimiter')} and"
                 f" {argument('decimal')}."
             )
-        return plan
+        if options.embeds and not any(kind.pretrained for kind in plan.kinds):
+            raise InputError(
+                f"{argument('embed', True)} is for text and pictures, and {data.name} has none in"
+                f" use. Name a column of text with {argument('columns')}, or leave it out."
+            )
+        return replace(plan, request=replace(plan.request, mixed=len(plan.kinds) > 1))
 
     @classmethod
     def _for(cls, data: Dataset, request: Request) -> "Plan":

@@ -15,8 +15,9 @@ from covey.prepare.encoder import Encoder
 from covey.prepare.gaps import Imputer, fill_from_donors
 from covey.prepare.matching import FittedColumns
 from covey.prepare.numbers import Numbers
-from covey.prepare.options import Projecting
+from covey.prepare.options import Choosing, Projecting
 from covey.prepare.plan import Plan, not_used
+from covey.prepare.reader import as_dataset
 from covey.prepare.workers import shared
 from covey.reading.options import ReadOptions
 from covey.reduce.pca import PCA
@@ -82,6 +83,8 @@ class Preparation:
 
     def read(self, source: Any, target: Any, reading: ReadOptions, work: Work) -> Dataset:
         """Another file, read as the fitted one was."""
+        if own := self.encoders[0].own_source_again(source, reading, work):
+            return as_dataset(own, target, Choosing(), reading).worked_on(work)
         numeric = [name for encoder in self.encoders for name in encoder.numeric_columns]
         return self.columns.read(source, numeric, target, reading).worked_on(work)
 
@@ -165,8 +168,13 @@ class Preparation:
         return rows.data.is_table and not rows.data.image_shape
 
     def _used(self, data: Dataset) -> str:
+        if own := self.encoders[0].used():
+            return own
         if shape := self.columns.image_shape:
-            return f"Used the pixels of each {shape[0]} × {shape[1]} picture."
+            line = f"Used the pixels of each {shape[0]} × {shape[1]} picture."
+            if data.originals:
+                line += f" Pixels find copies, and not subjects: {argument('embed', True)} does."
+            return line
         if data.is_table and (data.headed or self.left_out):
             return f"Used: {series(self.columns.columns)}."
         return f"Used {counted(len(self.columns.columns), 'column')}."

@@ -34,7 +34,7 @@ _SAMPLE_TEXTS, _SAMPLE_LENGTH, _SAMPLE_CHARACTERS = 20_000, 2000, 2_000_000
 _PIECE_CHARACTERS = 2**16
 _NANOSECONDS_PER_CHARACTER = 400
 _SPARE_COMPONENTS = 16
-_FINGERPRINT, _FINGERPRINT_PARTS = 1e-3, 4
+_FINGERPRINT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,9 @@ def add_fingerprints(vectors: np.ndarray, texts: pl.Series) -> None:
 
     Texts that differ only in what was ignored, such as their case, then lie close but not at 0.
     """
-    parts = text_hashes(texts).astype("<u8").view("<i2").reshape(len(texts), _FINGERPRINT_PARTS)
-    vectors[:, -_FINGERPRINT_PARTS:] += parts * np.float32(_FINGERPRINT / 2**16)
+    for piece in _pieces(texts):
+        parts = text_hashes(texts[piece].fill_null("")).astype("<u8")[:, None].view("<i2")
+        vectors[piece, -parts.shape[1] :] += parts * np.float32(_FINGERPRINT / 2**16)
 
 
 def _sample(texts: pl.Series) -> pl.Series:

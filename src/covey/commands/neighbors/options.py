@@ -28,6 +28,9 @@ def neighbors(
     query: Annotated[
         Path | None, Option(help="Search for the rows of this file.", metavar="FILE")
     ] = None,
+    like: Annotated[
+        str | None, Option(help="Search for the texts most like this one.", metavar="TEXT")
+    ] = None,
     row: Row = None,
     within: Annotated[
         float | None, Option(help="Give every pair this close, in place of -k.", metavar="R")
@@ -44,7 +47,7 @@ def neighbors(
     memory: Memory,
     workers: Workers,
 ) -> None:
-    """Find the most similar rows or pictures, and so duplicates too.
+    """Find the most similar rows, texts or pictures, and so duplicates too.
 
     Example: covey neighbors photos/ --query mine.jpg -k 5 -o out
     """
@@ -54,6 +57,7 @@ def neighbors(
         choosing,
         reading,
         query=query,
+        like=like,
         row=row,
         within=within,
         metric=metric,

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from covey.base.settings import whole_number
+from covey.commands.neighbors.like import row_with_text, with_text_chosen
 from covey.commands.neighbors.report import neighbors_report
 from covey.commands.neighbors.result import Neighborhood
 from covey.model.model import Model
@@ -38,6 +39,7 @@ def run_neighbors(
     k: int = 5,
     *,
     query: Any = None,
+    like: str | None = None,
     row: int | None = None,
     within: float | None = None,
     metric: str = "euclidean",
@@ -48,17 +50,22 @@ def run_neighbors(
     choosing: Choosing,
     reading: ReadOptions,
 ) -> Neighborhood:
-    """Each row's neighbours; or those of `row`, or of each row of `query`.
+    """Each row's neighbours; or those of `row`, of each row of `query`, or of the text `like`.
 
     `within` takes all that are that close, in place of k.
     """
-    if query is not None and row is not None:
-        raise InputError(f"Give {argument('query')} or {argument('row')}, and not both.")
+    given = {"query": query, "like": like, "row": row}
+    if len(asked := [argument(name) for name, value in given.items() if value is not None]) > 1:
+        raise InputError(f"Give {asked[0]} or {asked[1]}, and not both.")
     search = NearestNeighbors(
         whole_number(k, argument("k")), metric=metric, device=preparing.device
     )
     data = read_dataset(source, target, choosing, reading, preparing, progress)
+    if like is not None:
+        data = with_text_chosen(data, like)
     prepared = Prepared.fit(data, Purpose.SEARCH, preparing, projecting, donors=True)
+    if like is not None:
+        query = row_with_text(like, prepared)
     preparation, searched, skipped = prepared.preparation, prepared, prepared.skipped
     if query is not None:
         queries = preparation.read(query, None, reading.for_another_file(), data.work)
