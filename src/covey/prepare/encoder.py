@@ -12,10 +12,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from covey.prepare.columns import Columns
-from covey.prepare.dataset import Work
+from covey.prepare.dataset import Dataset, Work
 from covey.prepare.options import Preparing
 from covey.reading.formats import Array
 from covey.reading.options import ReadOptions
+from covey.reading.table import Table
 
 
 class Purpose(Enum):
@@ -74,7 +75,9 @@ class Encoder(ABC):
         """The source, if this kind takes the whole of it and reads it in a way of its own."""
         return None
 
-    def own_source_again(self, source: Any, reading: ReadOptions, work: Work) -> Array | None:
+    def own_source_again(
+        self, source: Any, reading: ReadOptions, work: Work
+    ) -> Dataset | Table | Array | None:
         """The same for new rows, which then have no columns to be matched."""
         return None
 

@@ -12,9 +12,10 @@ from covey.prepare.dataset import Dataset, Work
 from covey.prepare.embedding import EmbeddingModel
 from covey.prepare.encoder import Encoder, Request
 from covey.prepare.options import Preparing
-from covey.reading.formats import Array, read_album
+from covey.reading.formats import Array, read_album, read_table
 from covey.reading.options import ReadOptions
 from covey.reading.source import path_of
+from covey.reading.table import Table
 from covey.runtime import spill
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
@@ -25,10 +26,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Photos(Encoder):
-    """It takes the whole of each picture, whatever its size, and so has no use for `columns`."""
+    """It takes the whole of each picture, whatever its size.
+
+    Unless they came `from_files`, `columns` are pixels, by which new rows are matched and shaped.
+    """
 
     model: EmbeddingModel
     width: int
+    from_files: bool
     pretrained = True
 
     @classmethod
@@ -39,9 +44,14 @@ class Photos(Encoder):
             return None
         return _embedded(album, source, EmbeddingModel.for_pictures(options.model, work), work)
 
-    def own_source_again(self, source: Any, reading: ReadOptions, work: Work) -> Array | None:
-        album = read_album(source, reading)
-        return _embedded(album, source, self.model, work) if album else None
+    def own_source_again(
+        self, source: Any, reading: ReadOptions, work: Work
+    ) -> Dataset | Table | Array | None:
+        if album := read_album(source, reading):
+            return _embedded(album, source, self.model, work)
+        if not self.from_files:
+            return None
+        return source if isinstance(source, Dataset) else read_table(source, reading)
 
     @classmethod
     def claims(cls, rows: Columns, names: list[str], request: Request) -> list[str]:
@@ -50,7 +60,8 @@ class Photos(Encoder):
     @classmethod
     def fit(cls, rows: Columns, names: list[str], request: Request) -> list[Self]:
         model = EmbeddingModel.for_pictures(request.options.model, rows.data.work)
-        return [cls(names, model, _vectors(model, rows.data).shape[1])]
+        width = _vectors(model, rows.data).shape[1]
+        return [cls(names, model, width, from_files=rows.data.originals is not None)]
 
     @property
     def feature_names(self) -> list[str]:

@@ -83,8 +83,9 @@ class Preparation:
 
     def read(self, source: Any, target: Any, reading: ReadOptions, work: Work) -> Dataset:
         """Another file, read as the fitted one was."""
-        if own := self.encoders[0].own_source_again(source, reading, work):
-            return as_dataset(own, target, Choosing(), reading).worked_on(work)
+        if (own := self.encoders[0].own_source_again(source, reading, work)) is not None:
+            data = own if isinstance(own, Dataset) else as_dataset(own, target, Choosing(), reading)
+            return data.worked_on(work)
         numeric = [name for encoder in self.encoders for name in encoder.numeric_columns]
         return self.columns.read(source, numeric, target, reading).worked_on(work)
 
