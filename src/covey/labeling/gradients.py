@@ -6,10 +6,10 @@ nearest cells of a 7 × 7 grid, whatever the picture's size.
 
 import numpy as np
 
+from covey.engine.rows import as_rows
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import kernel
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import LANES
-from covey.runtime.threads import map_ranges
 
 GRID = 7
 ORIENTATIONS = 8
@@ -24,14 +24,12 @@ def cell_shares(side: int) -> np.ndarray:
 def cell_histograms(pictures: np.ndarray) -> np.ndarray:
     """For grey pictures (n, height, width), each cell's orientations and then its brightness."""
     count, height, width = pictures.shape
+    values = as_rows(pictures.reshape(count, height * width)).values.reshape(pictures.shape)
     out = np.zeros((count, GRID, GRID, ORIENTATIONS + 1), np.float32)
-    shares = cell_shares(height), cell_shares(width)
-
-    def task(start: int, stop: int) -> None:
-        padded = np.pad(pictures[start:stop].astype(np.float32), ((0, 0), (1, 1), (1, 1)), "edge")
-        _histograms(padded, *shares, np.empty((GRID, LANES), np.float32), out[start:stop])
-
-    map_ranges(task, count, 10 * height * width)
+    team = Team(count, 10 * height * width)
+    lines = v.aligned((team.size, GRID, LANES))
+    padded = np.empty((team.size, height + 2, width + 2 + LANES), np.float32)
+    team.run(_histograms, values, cell_shares(height), cell_shares(width), padded, lines, out)
     return out
 
 
@@ -43,13 +41,26 @@ _COSINES, _SINES = (
 _BRIGHTNESS = (np.arange(LANES) == ORIENTATIONS).astype(np.float32)
 
 
-@kernel
+@shared
 def _histograms(
-    padded: np.ndarray, down: np.ndarray, across: np.ndarray, line: np.ndarray, out: np.ndarray
+    pictures: np.ndarray,
+    down: np.ndarray,
+    across: np.ndarray,
+    padded: np.ndarray,
+    lines: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+    seat: int,
 ) -> None:
     cosines, sines, brightness = v.load(_COSINES, 0), v.load(_SINES, 0), v.load(_BRIGHTNESS, 0)
-    for i in range(len(padded)):
-        picture = padded[i]
+    picture, line, (_, height, width) = padded[seat], lines[seat], pictures.shape
+    for i in range(start, stop):
+        for y in range(height + 2):  # The border repeats the pixels at the edge.
+            source = pictures[i, min(max(y - 1, 0), height - 1)]
+            picture[y, 0], picture[y, width + 1] = source[0], source[width - 1]
+            for x in range(np.uint64(width)):
+                picture[y, x + np.uint64(1)] = source[x]
         for y in range(down.shape[1]):
             for cell in range(GRID):
                 v.store(line, cell, 0)

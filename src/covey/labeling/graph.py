@@ -5,14 +5,12 @@ scale (Zelnik-Manor and Perona 2004). D holds W's row sums.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import kernel
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import LANES
-from covey.runtime.threads import map_ranges
 
 # Up to this many rows, eigenvectors come from the dense matrix.
 _DENSE = 600
@@ -58,18 +56,8 @@ class Graph:
         self, current: np.ndarray, before: np.ndarray, gain: float, own: float, back: float
     ) -> None:
         """Set `before` to `gain * S @ current + own * current + back * before`."""
-        task = partial(
-            _step,
-            self.starts,
-            self.ends,
-            self.weights,
-            current,
-            before,
-            float(gain),
-            float(own),
-            float(back),
-        )
-        map_ranges(task, len(current), 3 * current.shape[1])
+        edges, factors = (self.starts, self.ends, self.weights), map(float, (gain, own, back))
+        Team(len(current), 3 * current.shape[1]).run(_step, *edges, current, before, *factors)
 
     def smoothed(self, values: np.ndarray, steps: int) -> np.ndarray:
         """`S ** steps @ values`: each step mixes a row's values with those of its neighbours."""
@@ -117,7 +105,7 @@ class Graph:
         return block @ rotation[:, ::-1][:, :count]
 
 
-@kernel
+@shared
 def _step(
     starts: np.ndarray,
     ends: np.ndarray,
@@ -129,6 +117,7 @@ def _step(
     back: float,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
     for i in range(start, stop):
         for column in range(0, current.shape[1], LANES):
