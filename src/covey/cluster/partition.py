@@ -54,7 +54,7 @@ class Partition:
         return self._sums.means(self._now.centres)
 
     def has_empty(self) -> bool:
-        return 0 in self._sums.counts.tolist()
+        return self._sums.has_empty()
 
     def take_gain(self) -> float:
         """How far the loss has fallen since the last call."""
@@ -86,7 +86,7 @@ class Partition:
         self._at = after
 
     def _refill(self) -> None:
-        counts, moves = self._sums.counts.copy(), {}
+        counts, moves = self._sums.counts, {}
         empty = np.flatnonzero(counts == 0).tolist()
         far = sorted(row for rows in self.data.map(partial(_farthest, self._now)) for row in rows)
         for _, row, label in far[: len(counts)]:

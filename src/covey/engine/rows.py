@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.compiler import inline
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import (
     LANES,
     absolute,
@@ -21,7 +22,6 @@ from covey.engine.simd.vectors import (
     total,
 )
 from covey.runtime import spill
-from covey.runtime.threads import map_ranges
 
 # What is summed over columns: (x - y)², |x - y|, or -xy.
 SQUARED, MANHATTAN, DOT = range(3)
@@ -97,7 +97,7 @@ def _frozen(matrix: np.ndarray) -> np.ndarray:
 def paired_distances(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     """The squared distance from each row to the point that `ids` names for it."""
     out = spill.empty(len(ids))
-    map_ranges(lambda a, b: _paired(rows, points, ids, out, a, b), len(ids), rows.cost)
+    Team(len(ids), rows.cost).run(_paired, rows, points, ids, out)
     return out
 
 
@@ -163,9 +163,9 @@ def squared_distance(rows: Rows, i: int, points: Rows, j: int) -> Any:
     return distance(SQUARED, rows, i, points, j)
 
 
-@kernel
+@shared
 def _paired(
-    rows: Rows, points: Rows, ids: np.ndarray, out: np.ndarray, start: int, stop: int
+    rows: Rows, points: Rows, ids: np.ndarray, out: np.ndarray, start: int, stop: int, seat: int
 ) -> None:
     for i in range(start, stop):
         fetch(rows, i + 2)

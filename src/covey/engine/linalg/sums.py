@@ -19,7 +19,7 @@ from covey.engine.linalg.extent import Extent
 from covey.engine.rows import Rows, read
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline
-from covey.engine.simd.team import Team, shared
+from covey.engine.simd.team import Pass, Team, run_passes, shared
 from covey.engine.simd.vectors import LANES
 
 # Rows that change group are listed a section at a time, so that threads can share the listing.
@@ -71,6 +71,7 @@ class GroupSums:
         self._limbs.fill(0)
         self._tallies = v.aligned((groups, 8), np.float64)
         self._tallies.fill(0)
+        self._team = Team(groups, 10 + 0.4 * self._limbs.size / groups)
         #: How many times a row has been moved.
         self.moves = 0
 
@@ -106,27 +107,17 @@ class GroupSums:
         self, rows: Rows, weights: np.ndarray, old: np.ndarray, new: np.ndarray, points: Rows
     ) -> None:
         """Move rows from groups `old` (-1 for none) to `new`, and update `old`. Both are int32."""
-        room, sections = len(old) + LANES, -(-len(old) // _SECTION)
-        moves = _Moves(
-            np.empty(sections, np.int64), np.empty(room, np.int32), np.empty(2 * room, np.int32)
-        )
-        Team(sections, _SECTION / 2).run(_list_moves, old, new, moves)
-        if not (count := sum(moves.counts.tolist())):
-            return
-        groups, width = len(self._limbs), self._width
-        team = Team(groups, count * (20 + 3 * rows.cost) / groups)
-        queues = np.empty((team.size, _QUEUE + 2 * LANES), np.int32)
-        state = self.splitters, self._limbs, self._tallies, queues
-        # Each piece goes through the whole list, which costs little only beside wide rows.
-        pieces = min(8, 1 + width // 32)
-        team.run(_move, rows, weights, moves, points, *state, per_thread=pieces)
-        self.moves += count
+        mover = Mover(self, rows, weights, old, new, points)
+        run_passes(mover.passes)
+        mover.count()
+
+    def has_empty(self) -> bool:
+        return 0 in self._tallies[:, _COUNT].tolist()
 
     def means(self, points: Rows) -> np.ndarray:
         """The means, at unit length for unit rows. A group with no mean keeps its point."""
         out = np.empty(points.values.shape)
-        team = Team(len(out), 10 + 0.4 * self._limbs.size / len(out))
-        team.run(_means, points, self._limbs, self._tallies, out)
+        self._team.run(_means, points, self._limbs, self._tallies, out)
         return out
 
     def take_gain(self) -> float:
@@ -135,6 +126,40 @@ class GroupSums:
         gain = math.fsum(gains.tolist())
         gains.fill(0)
         return gain
+
+
+class Mover:
+    """`GroupSums.move` as `passes`, for arrays whose contents change. Call `count` after them."""
+
+    def __init__(
+        self,
+        sums: GroupSums,
+        rows: Rows,
+        weights: np.ndarray,
+        old: np.ndarray,
+        new: np.ndarray,
+        points: Rows,
+    ) -> None:
+        self.sums, self.points = sums, points
+        room, sections, groups = len(old) + LANES, -(-len(old) // _SECTION), len(sums._limbs)
+        self._moves = moves = _Moves(
+            np.empty(sections, np.int64), np.empty(room, np.int32), np.empty(2 * room, np.int32)
+        )
+        self._cost = (20 + 3 * rows.cost) / groups
+        team = Team(groups, len(old) * self._cost)
+        queues = np.empty((team.size, _QUEUE + 2 * LANES), np.int32)
+        state = sums.splitters, sums._limbs, sums._tallies, queues
+        # Each piece goes through the whole list, which costs little only beside wide rows.
+        pieces = min(8, 1 + rows.values.shape[1] // 32)
+        self.passes = [
+            Pass(Team(sections, _SECTION / 2), _list_moves, old, new, moves),
+            Pass(team, _move, rows, weights, moves, points, *state, per_thread=pieces),
+        ]
+
+    def count(self) -> None:
+        moved = sum(self._moves.counts.tolist())
+        self.sums.moves += moved
+        self.passes[1].expect(moved * self._cost)
 
 
 @shared

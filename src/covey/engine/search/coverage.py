@@ -15,7 +15,7 @@ from covey.engine.search.screen import Panels, Points
 from covey.engine.search.self_check import check_once
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import kernel
-from covey.engine.simd.team import Team, shared
+from covey.engine.simd.team import Pass, Team, run_passes, shared
 from covey.engine.simd.vectors import LANES
 from covey.runtime.small_jobs import plain_will_do
 
@@ -35,34 +35,59 @@ class Coverage:
         self._limits = np.full((-(-len(weights) // LANES), LANES), np.inf, np.float32)
         self._closer = np.empty((len(self._limits), most_trials), np.uint16)
         self._losses = np.empty(-(-len(weights) // _GROUP))
-        self._added = 0
+        self._added, self._trials = 0, 0
 
     def add_best(self, trials: np.ndarray) -> int:
         """Add the first of the rows `trials` that lowers the loss most, and return it."""
-        taken = self._rows.take(trials)
-        points = Rows(as_rows(taken.values.astype(np.float64)).values, taken.factors)
-        sides = self._precision, self._rows, self._weights, points
-        measuring = len(trials) * len(self._weights) * 2 * self._rows.cost
-        if self._panels is None and not plain_will_do(measuring):
-            check_once("k-means++", _agrees, self._rows, points)
+        rows = self._rows
+        if self._panels is None and not plain_will_do(
+            len(trials) * len(self._weights) * 2 * rows.cost
+        ):
+            check_once("k-means++", _agrees, rows, rows)
             self._pack()
-        packed = None if self._panels is None else screen.pack_points(points, self._precision)
-        gains = np.zeros((len(self._losses), len(trials)))
-        state = self._squared, self._limits, self._closer
+        if len(trials) != self._trials:
+            self._plan(len(trials))
+        self._values[:] = rows.values[trials]
+        if rows.unit:
+            self._factors[:] = rows.factors[trials]
         self._added += 1
-        checking = min(_GROUP, len(self._weights)) * self._rows.cost / self._added
-        screening = _GROUP_PANELS * self._precision.pair_cost
-        team = Team(len(gains), len(trials) * (checking + screening))
-        room = team.size, len(trials) + 2 * LANES
+        if self._added.bit_count() == 1:
+            weighing, adding = self._costs(len(trials), self._added)
+            self._passes[-3].expect(weighing)
+            self._passes[-1].expect(adding)
+        run_passes(self._passes)
+        return int(trials[self._best[0]])
+
+    def _costs(self, trials: int, added: int) -> tuple[float, float]:
+        """About how many nanoseconds a group of rows takes to weigh the trials, and to add one."""
+        checking = min(_GROUP, len(self._weights)) * self._rows.cost / added
+        return trials * (checking + _GROUP_PANELS * self._precision.pair_cost), checking + 200
+
+    def _plan(self, trials: int) -> None:
+        """Set up the passes for this many trial points, which are written to `_values`."""
+        rows, groups = self._rows, len(self._losses)
+        self._values = np.empty((trials, rows.values.shape[1]))
+        self._factors, self._best = np.empty(trials * rows.unit), np.empty(1, np.int64)
+        points = Rows(as_rows(self._values).values, self._factors)
+        self._trials, self._passes, packed = trials, [], None
+        if self._panels is not None:
+            packed, packing = screen.repacking(points, self._precision)
+            self._passes.append(packing)
+        sides = self._precision, rows, self._weights, points
+        state, gains = (self._squared, self._limits, self._closer), np.empty((groups, trials))
+        weighers, adders = (Team(groups, cost) for cost in self._costs(trials, self._added + 1))
+        room = weighers.size, trials + 2 * LANES
         scratch = np.empty(room, np.int32), v.aligned((*room, LANES))
-        team.run(_weigh, *sides, self._panels, packed, *state, gains, *scratch)
-        best = int(np.add.reduce(gains).argmax())
-        Team(len(gains), checking + 200).run(_add, *sides, best, *state, self._losses)
-        return int(trials[best])
+        self._passes += [
+            Pass(weighers, _weigh, *sides, self._panels, packed, *state, gains, *scratch),
+            Pass(Team(1, gains.size), _choose, gains, self._best),
+            Pass(adders, _add, *sides, self._best, *state, self._losses),
+        ]
 
     def _pack(self) -> None:
         order = np.arange(len(self._weights))
         self._panels = screen.pack_panels(self._rows, self._precision, order)
+        self._trials = 0
 
     def draw(self, fractions: np.ndarray) -> np.ndarray:
         """The rows that lie these fractions of the way through the loss, in row order."""
@@ -105,6 +130,8 @@ def _weigh(
     trials, ids, bounds = len(points.values), all_ids[seat], all_bounds[seat]
     for trial in range(trials):
         ids[trial] = trial
+        for group in range(start, stop):
+            gains[group, trial] = 0
     for p in range(start * _GROUP_PANELS, min(stop * _GROUP_PANELS, len(limits))):
         if panels is not None:
             screen.lower_bounds(precision, panels, p, packed, ids, trials, bounds)
@@ -122,12 +149,23 @@ def _weigh(
 
 
 @shared
+def _choose(gains: np.ndarray, best: np.ndarray, start: int, stop: int, seat: int) -> None:
+    most = -1.0
+    for trial in range(gains.shape[1]):
+        gain = 0.0
+        for group in range(len(gains)):
+            gain += gains[group, trial]
+        if trial == 0 or gain > most:
+            most, best[0] = gain, trial
+
+
+@shared
 def _add(
     precision: Precision,
     rows: Rows,
     weights: np.ndarray,
     points: Rows,
-    trial: int,
+    best: np.ndarray,
     squared: np.ndarray,
     limits: np.ndarray,
     closer: np.ndarray,
@@ -136,6 +174,7 @@ def _add(
     stop: int,
     seat: int,
 ) -> None:
+    trial = best[0]
     for group in range(start, stop):
         loss = v.splat(0.0)
         for p in range(group * _GROUP_PANELS, min((group + 1) * _GROUP_PANELS, len(limits))):

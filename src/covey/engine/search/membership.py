@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covey.engine.linalg.sums import GroupSums
+from covey.engine.linalg.sums import GroupSums, Mover
 from covey.engine.rows import Rows, paired_distances
 from covey.engine.search.precision import Precision
 from covey.engine.search.tracker import Tracker
@@ -16,6 +16,9 @@ class Membership:
         self._rows, self._weights = rows, weights
         self._tracker = Tracker(rows, precision, part)
         self.labels = spill.empty(len(rows.values), np.int32, many=True)
+        # One block of many would hold too much if each kept its list of moves.
+        self._keeps_mover = part == 1
+        self._mover: Mover | None = None
 
     def clear(self) -> None:
         """Put every row in no cluster, which is the label -1."""
@@ -26,8 +29,15 @@ class Membership:
 
         Rows that change cluster are moved in the sums `into`, if there are any.
         """
-        self._tracker.follow(centres)
-        labels = self._tracker.labels
+        tracker = self._tracker
+        tracker.aim(centres)
+        if into is not None and not moves:
+            mover = self._mover_into(into)
+            tracker.advance(then=mover.passes)
+            mover.count()
+            return
+        tracker.advance()
+        labels = tracker.labels
         if moves:
             labels = labels.copy()
             labels[list(moves)] = list(moves.values())
@@ -35,6 +45,14 @@ class Membership:
             self.labels[:] = labels
         else:
             into.move(self._rows, self._weights, self.labels, labels, centres)
+
+    def _mover_into(self, sums: GroupSums) -> Mover:
+        mover, tracker = self._mover, self._tracker
+        if not (mover and mover.sums is sums and mover.points is tracker.points):
+            sides = self._rows, self._weights, self.labels, tracker.labels, tracker.points
+            mover = Mover(sums, *sides)
+        self._mover = mover if self._keeps_mover else None
+        return mover
 
     def distances(self, centres: Rows) -> np.ndarray:
         """The squared distance from each row to the centre of its cluster."""

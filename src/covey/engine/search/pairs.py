@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from covey.engine.rows import SQUARED, Rows, distance, factor, fetch, plus_terms, read
+from covey.engine.rows import SQUARED, Rows, as_rows, distance, factor, fetch, plus_terms, read
 from covey.engine.search.heap import Neighbours
 from covey.engine.search.plain import plain_cost, plain_distances
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.team import Pass, Team, run_passes, shared
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
 from covey.runtime.small_jobs import plain_will_do
@@ -58,19 +59,22 @@ def closest_cost(rows: Rows, count: int) -> float:
 
 def closest(rows: Rows, points: Rows) -> Neighbours:
     """Each row's nearest point, by squared distance."""
-    count, width = rows.values.shape
+    count = len(rows.values)
     indices, distances = spill.empty(count, np.int64), spill.empty(count)
-    if width < LANES and not rows.unit:
-        centres = points.values.astype(np.float64)
-
-        def task(start: int, stop: int) -> None:
-            _closest_across(
-                rows, centres, np.zeros((width, 4 * LANES)), indices, distances, start, stop
-            )
-    else:
-        task = partial(_closest, rows, points, indices, distances)
-    map_ranges(task, count, closest_cost(rows, len(points.values)))
+    run_passes([closest_pass(rows, points, indices, distances)])
     return Neighbours(indices[:, None], distances[:, None])
+
+
+def closest_pass(rows: Rows, points: Rows, indices: np.ndarray, distances: np.ndarray) -> Pass:
+    """The pass that finds `closest`. It writes `distances` unless that is empty."""
+    count, width = rows.values.shape
+    team = Team(count, closest_cost(rows, len(points.values)))
+    if width >= LANES or rows.unit:
+        return Pass(team, _closest, rows, points, indices, distances)
+    centres = as_rows(points.values.astype(np.float64, copy=False)).values
+    columns = v.aligned((team.size, width, 4 * LANES), np.float64)
+    columns.fill(0)
+    return Pass(team, _closest_across, rows, centres, columns, indices, distances)
 
 
 @kernel
@@ -158,9 +162,15 @@ def _four(sums: np.ndarray, row: int, first: int) -> Any:
     )
 
 
-@kernel
+@shared
 def _closest(
-    rows: Rows, points: Rows, indices: np.ndarray, distances: np.ndarray, start: int, stop: int
+    rows: Rows,
+    points: Rows,
+    indices: np.ndarray,
+    distances: np.ndarray,
+    start: int,
+    stop: int,
+    seat: int,
 ) -> None:
     for i in range(start, stop):
         fetch(rows, i + 2)
@@ -168,19 +178,23 @@ def _closest(
         for j in range(len(points.values)):
             found = distance(SQUARED, rows, i, points, j)
             winner, best = winner + (found < best) * (j - winner), min(found, best)
-        indices[i], distances[i] = winner, best
+        indices[i] = winner
+        if distances.size:
+            distances[i] = best
 
 
-@kernel
+@shared
 def _closest_across(
     rows: Rows,
     points: np.ndarray,
-    columns: np.ndarray,
+    all_columns: np.ndarray,
     indices: np.ndarray,
     distances: np.ndarray,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
+    columns = all_columns[seat]
     for top in range(start, stop, columns.shape[1]):
         count = min(columns.shape[1], stop - top)
         for column in range(len(columns)):
@@ -194,5 +208,6 @@ def _closest_across(
                     x = v.load(columns, (column, first))
                     sums = plus_terms(SQUARED, sums, x, v.splat(points[j, column]))
                 winners, best = v.where(sums < best, j, winners), v.minimum(sums, best)
-            v.store_first(indices, top + first, winners, count - first)
-            v.store_first(distances, top + first, best, count - first)
+            v.store_first(indices, top + first, v.convert(winners, indices.dtype), count - first)
+            if distances.size:
+                v.store_first(distances, top + first, best, count - first)

@@ -35,11 +35,11 @@ from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows, factor, read
 from covey.engine.search.precision import BYTE, FLOAT, PIXEL, SHORT, Precision
 from covey.engine.simd import tile
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.compiler import inline
+from covey.engine.simd.team import Pass, Team, run_passes, shared
 from covey.engine.simd.tile import HEIGHT, POINT_LEVELS
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
-from covey.runtime.threads import map_ranges
 
 # A packed row starts with these words. One in float32 has only the first two.
 BIAS, MARGIN, STEP, REACH, ERROR, EXCESS = range(6)
@@ -70,7 +70,7 @@ def pack_panels(
     ids = into.ids.reshape(-1)
     ids[: len(order)] = order
     ids[len(order) :] = order[-1]
-    _pack(rows, precision, ids, into.words)
+    run_passes([packing(rows, precision, ids, into.words)])
     return into
 
 
@@ -85,8 +85,15 @@ def pack_points(rows: Rows, precision: Precision) -> Points:
     words = spill.empty((count, _word_count(rows, precision, 1), 1), np.float32)
     for start in range(0, count, _PACKED_ROWS):
         ids = np.arange(start, min(start + _PACKED_ROWS, count), dtype=np.int32)
-        _pack(rows, precision, ids, words[start : start + _PACKED_ROWS])
+        run_passes([packing(rows, precision, ids, words[start : start + _PACKED_ROWS])])
     return words[:, :, 0]
+
+
+def repacking(rows: Rows, precision: Precision) -> tuple[Points, Pass]:
+    """Room for a few points whose values change, and the pass that packs them into it."""
+    count = len(rows.values)
+    words = np.empty((count, _word_count(rows, precision, 1), 1), np.float32)
+    return words[:, :, 0], packing(rows, precision, np.arange(count, dtype=np.int32), words)
 
 
 def _word_count(rows: Rows, precision: Precision, lanes: int) -> int:
@@ -98,33 +105,31 @@ def _word_count(rows: Rows, precision: Precision, lanes: int) -> int:
     return _INTEGER_STATS + -(-width // 4) * (2 if precision.kind == PIXEL and lanes == 1 else 1)
 
 
-def _pack(rows: Rows, precision: Precision, ids: np.ndarray, words: np.ndarray) -> None:
-    def task(start: int, stop: int) -> None:
-        line = np.empty(len(precision.origin), np.float32)
-        _pack_groups(
-            rows,
-            precision,
-            ids,
-            words,
-            (line, line.view(np.int16), line.view(np.int8)),
-            start,
-            stop,
-        )
-
-    map_ranges(task, len(words), 2 * rows.cost * words.shape[2])
+def packing(rows: Rows, precision: Precision, ids: np.ndarray, words: np.ndarray) -> Pass:
+    """The pass that packs the rows `ids` into `words`, of panels or of points."""
+    team = Team(len(words), 2 * rows.cost * words.shape[2])
+    lines = v.aligned((team.size, len(precision.origin) + LANES))
+    views = lines, lines.view(np.int16), lines.view(np.int8)
+    return Pass(team, _pack_groups, rows, precision, ids, words, views)
 
 
-@kernel
+@shared
 def _pack_groups(
     rows: Rows,
     precision: Precision,
     ids: np.ndarray,
     words: np.ndarray,
-    views: Any,
+    lines: Any,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
-    width, lanes, line = rows.values.shape[1], words.shape[2], views[0]
+    line = lines[0][seat, : len(precision.origin)]
+    views, width, lanes = (
+        (line, lines[1][seat], lines[2][seat]),
+        rows.values.shape[1],
+        words.shape[2],
+    )
     skipped = _FLOAT_STATS if precision.kind == FLOAT else _INTEGER_STATS
     lead = 1 + 512 // (width + 8)
     rounding = (width + 64) * 2.0**-23 + precision.allowance
@@ -165,8 +170,9 @@ def _pack_groups(
                 words[group, STEP, lane], words[group, ERROR, lane] = step, error
                 words[group, REACH, lane] = (length + error) * (1 + 2.0**-20)
                 words[group, EXCESS, lane] = np.int32(excess).view(np.float32)
-            for word in range(words.shape[1] - skipped):
-                words[group, skipped + word, lane] = line[word]
+            packed = words[group, skipped:]
+            for word in range(np.uint64(len(packed))):
+                packed[word, np.uint64(lane)] = line[word]
 
 
 @inline

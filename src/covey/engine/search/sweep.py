@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.engine.rows import Rows, fetch, squared_distance
+from covey.engine.rows import Rows, fetch, read, squared_distance
 from covey.engine.search import screen
 from covey.engine.search.precision import Precision
 from covey.engine.search.screen import Panels, Points
@@ -67,13 +67,17 @@ def sweep(
     lane_labels: np.ndarray,
     slack: np.ndarray,
     moves: np.ndarray,
+    fresh: np.ndarray,
     keys: np.ndarray,
     every: Scratch,
     start: int,
     stop: int,
     seat: int,
 ) -> None:
-    """Update the `labels` of the rows in these panels."""
+    """Update the `labels` of the rows in these panels.
+
+    If `fresh[0]` is set, the slack has not been written yet. If there are `keys`, they are filled.
+    """
     ids, bounds, count = every.ids[seat], every.bounds[seat], len(packed)
     scratch = Scratch(
         ids, bounds, every.found[seat], every.exact[seat], every.queue[seat], every.done
@@ -86,6 +90,8 @@ def sweep(
         while p < min(stop, start + _BATCH) and queued < _QUEUE:
             place = (p - start) * LANES
             if slack.size:
+                for first in range(0, len(moves) * fresh[0], LANES):
+                    v.store(slack, (p, first), 0)
                 count = _due(slack, p, moves, ids)
             if slack.size and count == 1 and not keys.size:
                 v.store(scratch.found, place, ids[0])
@@ -95,7 +101,8 @@ def sweep(
                 upper, queued = _choose(precision, panels, p, packed, scratch, count, place, queued)
                 screened += count
                 if keys.size:
-                    v.store(keys, p, _sorting_keys(scratch, count, place, upper, len(packed)))
+                    ranks = _ranks(scratch, count, place, upper, len(packed))
+                    v.store(keys, p, _sorting_keys(ranks, v.load(panels.ids, p), len(labels)))
                 if slack.size:
                     _renew(slack, p, ids, count, bounds, upper)
             p += 1
@@ -104,6 +111,25 @@ def sweep(
         start, checks = p, checks + queued
     scratch.done[0, seat] += screened
     scratch.done[1, seat] += checks
+
+
+@shared
+def note_moves(
+    points: Rows, before: np.ndarray, scale: float, moves: Any, start: int, stop: int, seat: int
+) -> None:
+    """Bound how far each point is from where it was `before`, and update that."""
+    for j in range(start, stop):
+        squares = v.splat(0.0)
+        for column in range(0, before.shape[1], LANES):
+            now = read(points, j, column)
+            step = now - v.load(before, (j, column))
+            squares = v.multiply_add(step, step, squares)
+            v.store(before, (j, column), now)
+        moved = np.sqrt(v.total(squares))
+        # Zeros are 1 from each unit vector, but count as being at right angles to it.
+        if points.factors.size and moved > 0.99:
+            moved = 2.0
+        moves[j] = moved * (scale * (1 + GUARD)) + 2.0**-50
 
 
 @inline
@@ -168,8 +194,8 @@ def _record(
 
 
 @inline
-def _sorting_keys(scratch: Scratch, count: int, place: int, upper: Any, point_count: int) -> Any:
-    """Numbers that order rows by their nearest point, then their runner-up, then its distance."""
+def _ranks(scratch: Scratch, count: int, place: int, upper: Any, point_count: int) -> Any:
+    """Numbers from 0 to 1 that order rows by nearest point, second-nearest, and its distance."""
     winners = runners = v.load(scratch.found, place)
     second = v.splat(np.float32(2.0**100))
     for s in range(count):
@@ -177,7 +203,17 @@ def _sorting_keys(scratch: Scratch, count: int, place: int, upper: Any, point_co
         runners = v.where(lower < second, scratch.ids[s], runners)
         second = v.minimum(lower, second)
     pair = v.convert(winners, np.float64) * point_count + v.convert(runners, np.float64)
-    return pair + v.convert(second / (second + upper), np.float64)
+    gap = v.minimum(v.maximum(second / (second + upper), 0), 1)  # NaN becomes 0.
+    return (pair + v.convert(gap, np.float64)) / (point_count**2 + 1)
+
+
+@inline
+def _sorting_keys(ranks: Any, ids: Any, row_count: int) -> Any:
+    """Whole numbers above 2⁵² that sort as the ranks do, with the ids as their lowest bits."""
+    unit = 1.0
+    while unit < row_count:
+        unit *= 2
+    return v.nearest_integer(ranks * (2.0**51 / unit)) * unit + v.convert(ids, np.float64) + 2.0**52
 
 
 @inline

@@ -5,18 +5,20 @@ second-nearest point, and a similar gap between the two. A row is measured in fl
 screen leaves two points in the running for it. `sweep` has the bounds that spare most screening.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from covey.engine.rows import Rows, as_rows, paired_distances
+from covey.engine.rows import Rows, as_rows
 from covey.engine.search import screen
 from covey.engine.search.nearest import measuring_pays
-from covey.engine.search.pairs import closest
+from covey.engine.search.pairs import closest_pass
 from covey.engine.search.plain import plain_nearest
 from covey.engine.search.precision import BYTE, FLOAT, SHORT, Precision, choose_precision
 from covey.engine.search.self_check import check_once
-from covey.engine.search.sweep import GUARD, Scratch, sweep
+from covey.engine.search.sweep import Scratch, note_moves, sweep
 from covey.engine.simd import vectors as v
-from covey.engine.simd.team import Team
+from covey.engine.simd.team import Pass, Team, run_passes
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
 from covey.runtime.threads import map_ranges
@@ -32,100 +34,126 @@ _WINDOW_ROWS_A_POINT = 2048
 
 
 class Tracker:
-    """Follows the nearest point of each of `rows`, in `labels`. They are this `part` of all."""
+    """Follows the nearest point of each of `rows`, in `labels`. They are this `part` of all.
+
+    `points` is the tracker's own float64 copy. While their number stays the same it is overwritten
+    in place, so the passes that read it are set up once.
+    """
 
     def __init__(self, rows: Rows, precision: Precision, part: float = 1) -> None:
-        self._rows, self._part = rows, part
-        self.labels = spill.full(len(rows.values), 0, np.int32, many=True)
-        self._points: Rows | None = None
-        self._precision, self._packed = precision, False
+        self._rows, self._precision, self._part = rows, precision, part
+        self.labels = spill.empty(len(rows.values), np.int32, many=True)
+        self._values = np.empty((0, 0))
+        self._packed = False
 
     def follow(self, points: Rows) -> None:
-        """Update `labels`. `points` must not change afterwards."""
+        """Update `labels`."""
+        self.aim(points)
+        self.advance()
+
+    def aim(self, points: Rows) -> None:
+        """The first half of `follow`: update `points`."""
+        if len(points.values) != len(self._values):
+            self._values = np.empty(points.values.shape)
+            self.points = Rows(as_rows(self._values).values, points.factors.copy())
+            if not (self._packed or measuring_pays(self._rows, points, _LIKELY_PASSES)):
+                check_once("k-means assignment", _agrees, self._rows, self.points)
+                self._pack()
+            self._start()
+        self._values[:], self.points.factors[:] = points.values, points.factors
+
+    def advance(self, then: Sequence[Pass] = ()) -> None:
+        """The second half: update `labels`, and run `then` without a return to Python."""
         if not self._packed:
-            if measuring_pays(self._rows, points, _LIKELY_PASSES):
-                self.labels[:] = closest(self._rows, points).indices[:, 0]
-                return
-            check_once("k-means assignment", _agrees, self._rows, points)
-            self._pack(self._precision)
-        count = len(points.values)
+            run_passes([*self._passes, *then])
+            return
         if self._keys.size:
             self._sort()
-        if self._points is None or count != len(self._points.values):
-            self._start(count)
-        elif self._slack.size:
-            self._note_moves(points, self._points)
-        self._points = points
-        screened, checks = self._sweep(points)
-        self._screening += screened * self._precision.pair_cost
-        self._density = screened / (count * len(self._lane_labels))
-        # A few checks are let pass, as packing again has its cost too.
-        precision = self._precision.after(LANES * screened, checks - len(self.labels) // 4)
-        if precision is not self._precision:
-            self._pack(precision)
+        elif self._slack.size and not self._fresh[0] and self._screening > self._worth_sorting:
+            self._keys = spill.empty(self._lane_labels.shape, many=True)
+            self._plan()
+        run_passes([*self._passes, *then])
+        self._review()
 
-    def _pack(self, precision: Precision) -> None:
-        self._precision, self._points, self._packed = precision, None, True
+    def _pack(self) -> None:
+        count = len(self.labels)
         vars(self).pop("_panels", None)  # Two copies are never held at once.
-        self._panels = screen.empty_panels(self._rows, precision, len(self.labels), many=True)
-        screen.pack_panels(self._rows, precision, np.arange(len(self.labels)), self._panels)
-        self._lane_labels = spill.copy(self.labels[self._panels.ids], many=True)
-        self._screening, self._sorts, self._keys = 0.0, 0, _NO_KEYS
+        self._packed, self._passes, self._sorts, self._screening = True, [], 0, 0.0
+        self._panels = screen.empty_panels(self._rows, self._precision, count, many=True)
+        self._lane_labels = spill.empty(self._panels.ids.shape, np.int32, many=True)
+        self._keys = _NO_KEYS
+        self._repack(np.arange(count, dtype=np.int32))
 
-    def _start(self, count: int) -> None:
+    def _repack(self, order: np.ndarray) -> None:
+        screen.pack_panels(self._rows, self._precision, order, self._panels)
+        self._lane_labels.fill(-1)
+
+    def _start(self) -> None:
+        """Set up for a new number of points."""
+        if not self._packed:
+            self._passes = [closest_pass(self._rows, self.points, self.labels, np.empty(0))]
+            return
+        count = len(self._values)
         shape = len(self._lane_labels), -(-count // LANES) * LANES
         pays = count * self._precision.pair_cost >= WORTH_BOUNDING
-        fits = 4 * shape[0] * shape[1] <= max(
-            SLACK_BYTES * self._part, self._rows.values.nbytes // 2
-        )
-        self._slack = v.aligned(shape if pays and fits else (0, 0), many=True)
-        self._slack[:, :count], self._slack[:, count:] = 0, np.nan
-        self._moves = np.zeros(shape[1], np.float32)
-        self._density = 1.0
+        room = max(SLACK_BYTES * self._part, self._rows.values.nbytes // 2)
+        bounded = pays and 4 * shape[0] * shape[1] <= room
+        self._slack = v.aligned(shape if bounded else (0, 0), many=True)
+        self._before = np.zeros((count * bounded, len(self._precision.origin)))
+        # The spare lanes' moves make their slack NaN, so they are never due.
+        self._moves, self._fresh = np.full(shape[1], np.nan, np.float32), np.ones(1, np.int64)
+        self._plan()
 
-    def _note_moves(self, points: Rows, before: Rows) -> None:
-        """Also ask the next sweep for sorting keys, once screening has cost more than a sort."""
-        count = len(points.values)
-        moved = np.sqrt(paired_distances(points, before, np.arange(count, dtype=np.int32)))
-        with np.errstate(over="ignore"):
-            self._moves[:count] = moved * (self._precision.scale * (1 + GUARD)) + 2.0**-50
-        sorting = LANES * (2 * self._rows.cost + 15) + count * self._precision.pair_cost
-        if self._screening > sorting * len(self._lane_labels) * 2.5 ** (self._sorts - 1):
-            self._keys = spill.empty(self._lane_labels.shape, many=True)
+    def _plan(self) -> None:
+        count, precision = len(self._values), self._precision
+        packed, packing = screen.repacking(self.points, precision)
+        team = Team(len(self._lane_labels), self._panel_cost(count))
+        self._scratch = Scratch.of(count, team.size)
+        sides = precision, self._rows, self._panels, self.points, packed
+        state = self.labels, self._lane_labels, self._slack, self._moves, self._fresh, self._keys
+        self._passes = [packing, Pass(team, sweep, *sides, *state, self._scratch)]
+        if self._slack.size:
+            noted = self.points, self._before, precision.scale, self._moves
+            self._passes.insert(0, Pass(Team(count, self.points.cost), note_moves, *noted))
+        sorting = LANES * (2 * self._rows.cost + 15) + count * precision.pair_cost
+        self._worth_sorting = sorting * len(self._lane_labels) * 2.5 ** (self._sorts - 1)
+
+    def _panel_cost(self, points: float) -> float:
+        """About how many nanoseconds a sweep takes for a panel, if it screens this many points."""
+        return points * self._precision.pair_cost + 2 * self._rows.cost + 20
+
+    def _review(self) -> None:
+        """Learn from a sweep what the next will cost, and whether the screen is fine enough."""
+        screened, checks = map(sum, self._scratch.done.tolist())
+        self._scratch.done.fill(0)
+        self._fresh[0] = 0
+        self._screening += screened * self._precision.pair_cost
+        self._passes[-1].expect(self._panel_cost(screened / len(self._lane_labels)))
+        # A few checks are let pass, as packing again has its cost too.
+        if (needless := checks - len(self.labels) // 4) > 0:
+            precision = self._precision.after(LANES * screened, needless)
+            if precision is not self._precision:
+                self._precision = precision
+                self._pack()
+                self._start()
 
     def _sort(self) -> None:
-        assert self._points is not None
-        count, keys = len(self.labels), self._keys.ravel()
-        ids, labels = self._panels.ids.ravel(), self._lane_labels.ravel()
-        windows = max(1, count // (_WINDOW_ROWS_A_POINT * len(self._points.values)))
+        """Order the rows by the keys of the last sweep, whose lowest bits are the rows' numbers."""
+        count, keys, ids = len(self.labels), self._keys.ravel(), self._panels.ids.ravel()
+        windows = max(1, count // (_WINDOW_ROWS_A_POINT * len(self._values)))
+        number_bits = (1 << (count - 1).bit_length()) - 1
 
         def sort_windows(start: int, stop: int) -> None:
             for window in range(start, stop):
                 part = slice(count * window // windows, count * (window + 1) // windows)
-                order = keys[part].argsort()
-                ids[part], labels[part] = ids[part].take(order), labels[part].take(order)
+                keys[part].sort()
+                np.bitwise_and(keys[part].view(np.int64), number_bits, ids[part], casting="unsafe")
 
-        map_ranges(sort_windows, windows, 20 * count / windows)
-        labels[count:] = labels[count - 1]
-        screen.pack_panels(self._rows, self._precision, ids[:count], self._panels)
-        self._slack[:, : len(self._points.values)] = 0
-        self._screening, self._sorts, self._density, self._keys = (
-            0.0,
-            self._sorts + 1,
-            1.0,
-            _NO_KEYS,
-        )
-
-    def _sweep(self, points: Rows) -> list[int]:
-        """Returns how many points were screened against a panel, and how many rows checked."""
-        count, precision = len(points.values), self._precision
-        sides = precision, self._rows, self._panels, points, screen.pack_points(points, precision)
-        state = self.labels, self._lane_labels, self._slack, self._moves, self._keys
-        cost = self._density * count * precision.pair_cost + 2 * self._rows.cost + 20
-        team = Team(len(self._lane_labels), cost)
-        scratch = Scratch.of(count, team.size)
-        team.run(sweep, *sides, *state, scratch)
-        return list(map(sum, scratch.done.tolist()))
+        map_ranges(sort_windows, windows, 8 * count / windows)
+        self._repack(ids[:count])
+        self._screening, self._sorts, self._keys = 0.0, self._sorts + 1, _NO_KEYS
+        self._fresh[0] = 1
+        self._plan()
 
 
 def _agrees(rows: Rows, points: Rows) -> bool:
@@ -135,7 +163,7 @@ def _agrees(rows: Rows, points: Rows) -> bool:
     fine = choose_precision(rows, fine=True)
     for precision in fine, *(fine.with_kind(kind) for kind in (FLOAT, SHORT, BYTE)):
         tracker = Tracker(rows, precision)
-        tracker._pack(precision)
+        tracker._pack()
         for moved, labels in zip(steps, expected, strict=True):
             tracker.follow(moved)
             if not np.array_equal(tracker.labels, labels):

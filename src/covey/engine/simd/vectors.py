@@ -47,8 +47,12 @@ def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32, many: bool = False) -> np.ndarray:
     """An uninitialised array that starts on a cache line, so that no vector straddles two."""
     buffer = spill.empty(math.prod(shape) + _CACHE_LINE, dtype, many)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
-    return np.ndarray(shape, dtype, buffer, -address % _CACHE_LINE)
+    return np.ndarray(shape, dtype, buffer, -address(buffer) % _CACHE_LINE)
+
+
+def address(array: np.ndarray) -> int:
+    """Where a writable array starts. This is several times quicker than `array.ctypes.data`."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 
 def call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
@@ -120,9 +124,9 @@ def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(signature.return_type)
         wanted = _first_lanes(context, builder, args[2], count)
-        address = _address(context, builder, signature, args)
+        pointer = _address(context, builder, signature, args)
         name = f"llvm.masked.load.{suffix(kind)}.p0"
-        return call(builder, name, kind, address, I32(1), wanted, kind(None))
+        return call(builder, name, kind, pointer, I32(1), wanted, kind(None))
 
     return Vector(array.dtype)(array, index, count), emit
 
@@ -133,9 +137,9 @@ def store_first(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         wanted = _first_lanes(context, builder, args[3], count)
-        address = _address(context, builder, signature, args)
+        pointer = _address(context, builder, signature, args)
         name = f"llvm.masked.store.{suffix(args[2].type)}.p0"
-        call(builder, name, ir.VoidType(), args[2], address, I32(1), wanted)
+        call(builder, name, ir.VoidType(), args[2], pointer, I32(1), wanted)
 
     return types.none(array, index, vector, count), emit
 
@@ -151,9 +155,9 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), emit
 
 
-def ask_for(builder: Any, address: Any) -> None:
+def ask_for(builder: Any, pointer: Any) -> None:
     """Emit a request for a cache line. Any address is harmless."""
-    line = builder.bitcast(address, cgutils.voidptr_t)
+    line = builder.bitcast(pointer, cgutils.voidptr_t)
     call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))
 
 
