@@ -155,6 +155,17 @@ class Dataset:
         most = min(len(self), _LOOKED_AT)
         return next((c for c in candidates if c.head(most).n_unique() > 0.7 * most), None)
 
+    @cached_property
+    def captions(self) -> pl.Series | None:
+        """What to call each row: its text, if a column of that was named, and else its id."""
+        if self.is_table and self.asked:
+            for name in self.aliases.values() or self.chosen:
+                column = self.table[name]
+                head = column.head(_LOOKED_AT)
+                if column.dtype == pl.String and 2 * head.n_unique() > len(head):
+                    return column
+        return self.ids
+
     def worked_on(self, work: Work) -> "Dataset":
         """A copy with this `work`, which shares all that has been made so far."""
         other = copy.copy(self)

@@ -35,11 +35,10 @@ class EmbeddingModel:
 
     @classmethod
     def _found(cls, name: str, work: Work) -> Self:
-        def find() -> Self:
-            files = find_model(name, fetch=work.fetch, progress=work.progress)
-            return cls(files.name, files.revision)
-
-        return work.once(("model", name), find)
+        files = work.once(
+            ("model", name), lambda: find_model(name, fetch=work.fetch, progress=work.progress)
+        )
+        return cls(files.name, files.revision)
 
     def __str__(self) -> str:
         return f"{self.name} at {self.revision[:7]}"

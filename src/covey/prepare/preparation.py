@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from covey.base.transformer import transformed
 from covey.engine.rows import as_rows
@@ -18,6 +19,7 @@ from covey.prepare.numbers import Numbers
 from covey.prepare.options import Choosing, Projecting
 from covey.prepare.plan import Plan, not_used
 from covey.prepare.reader import as_dataset
+from covey.prepare.text import TextEncoder, texts_of
 from covey.prepare.workers import shared
 from covey.reading.options import ReadOptions
 from covey.reduce.pca import PCA
@@ -80,6 +82,11 @@ class Preparation:
     def sources(self) -> list[str]:
         """The file's column that each feature came from."""
         return [name for encoder in self.encoders for name in encoder.sources]
+
+    def texts(self, data: Dataset) -> pl.DataFrame:
+        """The columns of `data` that are compared as text, under the fitted file's names."""
+        names = [e.columns[0] for e in self.encoders if isinstance(e, TextEncoder)]
+        return pl.DataFrame([texts_of(Columns(data), name).alias(name) for name in names])
 
     def read(self, source: Any, target: Any, reading: ReadOptions, work: Work) -> Dataset:
         """Another file, read as the fitted one was."""

@@ -201,4 +201,4 @@ def _words_each(texts: pl.Series) -> float:
     words = texts.str.head(200).str.count_matches(
         r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{4}|\S\s+"
     )
-    return 1 + words.sum() / max(1, words.count())
+    return 1 + float(words.sum()) / max(1, words.count())

@@ -81,7 +81,7 @@ def _snapshot(name: str, revision: str | None, fetch: bool, progress: Progress) 
     from huggingface_hub import errors, snapshot_download, utils
 
     def folder(local: bool) -> Path:
-        with utils.disable_progress_bars():  # type: ignore[attr-defined]
+        with utils.disable_progress_bars():
             return Path(
                 snapshot_download(
                     name,

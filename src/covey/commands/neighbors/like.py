@@ -10,7 +10,7 @@ from covey.prepare.dataset import Dataset
 from covey.prepare.options import Choosing
 from covey.prepare.prepared import Prepared
 from covey.prepare.reader import as_dataset
-from covey.prepare.text import TextEncoder, telling_columns
+from covey.prepare.text import telling_columns
 from covey.reading.options import ReadOptions
 from covey.reading.table import Table
 from covey.runtime.arguments import argument
@@ -33,8 +33,8 @@ def with_text_chosen(data: Dataset, text: str) -> Dataset:
 
 def row_with_text(text: str, prepared: Prepared) -> Dataset:
     """One row that has the text in each column of text, and gaps in any others."""
-    data, encoders = prepared.data, prepared.preparation.encoders
-    names = [encoder.columns[0] for encoder in encoders if isinstance(encoder, TextEncoder)]
+    data = prepared.data
+    names = prepared.preparation.texts(data).columns
     if not names or not isinstance(data.source, Table):
         raise _no_text(data)
     text = text.encode(errors="replace").decode()
