@@ -19,10 +19,10 @@ def small_samples(monkeypatch):
 def no_room(monkeypatch):
     """Call it to have nothing fit in memory, and pieces of a few hundred rows."""
 
-    def shrink(piece=2**16):
+    def shrink(piece=2**16, block_values=1):
         monkeypatch.setattr(memory, "LARGEST_PIECE", piece)
         monkeypatch.setattr(memory, "fits", lambda size: False)
-        monkeypatch.setattr(blocks, "BLOCK_VALUES", 1)
+        monkeypatch.setattr(blocks, "BLOCK_VALUES", block_values)
 
     return shrink
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from sklearn.metrics import calinski_harabasz_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhouette_score
 
 import covey
+from covey.cluster.evidence import adjusted_rand_index
 
 TRUE_K = {"s1": 15, "s2": 15, "s3": 15, "s4": 15, "a1": 20, "a2": 35, "a3": 50, "unbalance": 8}
 
@@ -35,3 +36,37 @@ def test_the_curves_are_scikit_learns_scores():
 def test_it_stops_at_the_number_of_distinct_rows():
     choice = covey.choose_k(np.repeat(np.eye(3), 9, axis=0))
     assert (choice.best, choice.ks[-1], choice.clear) == (3, 3, True)
+
+
+def test_a_ceiling_is_not_a_finding():
+    X = covey.make_blobs(600, 2, 9).X
+    assert covey.choose_k(X, 9).capped is False
+    choice = covey.choose_k(X, 8)
+    assert (choice.best, choice.capped) == (8, True)
+    assert "not known" in str(choice)
+
+
+def test_the_range_grows_past_the_root_of_the_count_for_many_small_groups():
+    choice = covey.choose_k(covey.make_blobs(300, 3, 25, spread=0.3).X)
+    assert (choice.best, choice.clear, choice.capped) == (25, True, False)
+
+
+@pytest.mark.parametrize(("levels", "width"), [(2, 6), (5, 2), (3, 4)])
+def test_the_points_of_a_grid_are_not_groups(levels, width):
+    X = np.random.default_rng(0).integers(levels, size=(1500, width)).astype(float)
+    choice = covey.choose_k(X)
+    assert not choice.clear and choice.best <= 5
+
+
+def test_groups_of_ratings_are_found_through_the_grid():
+    rng = np.random.default_rng(0)
+    typical = np.array([[1, 1, 5, 5, 3, 1], [5, 5, 1, 1, 3, 1], [5, 1, 5, 1, 5, 5]])
+    X = (typical.repeat(200, axis=0) + rng.normal(0, 0.7, (600, 6))).round().clip(1, 5)
+    choice = covey.choose_k(X)
+    assert (choice.best, choice.clear) == (3, True)
+
+
+def test_the_adjusted_rand_index_is_scikit_learns():
+    first, noise = np.random.default_rng(0).integers(5, size=(2, 300))
+    second = np.where(noise > 1, first, noise)
+    assert adjusted_rand_index(first, second) == pytest.approx(adjusted_rand_score(first, second))

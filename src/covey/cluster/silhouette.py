@@ -6,8 +6,8 @@ another cluster, the row's silhouette is (b - a) / max(a, b). A row alone in its
 
 import numpy as np
 
+from covey.engine.blocks.local import Blocks
 from covey.engine.rows import as_rows
-from covey.engine.search.pairs import all_distances
 
 
 class Silhouettes:
@@ -15,7 +15,7 @@ class Silhouettes:
 
     def __init__(self, matrix: np.ndarray) -> None:
         rows = as_rows(matrix)
-        self._distances = np.sqrt(all_distances(rows, rows))
+        self._distances = np.sqrt(Blocks.of(rows).all_distances(rows))
 
     def mean(self, labels: np.ndarray) -> float:
         _, groups, sizes = np.unique(labels, return_inverse=True, return_counts=True)
