@@ -46,6 +46,7 @@ def test_misspelt_customers_find_each_other_even_with_a_gap(write):
     found = covey.run_neighbors(write(CUSTOMERS), 1, columns="name,address")
     assert found.pairs["neighbor"].to_list() == [1, 0, 3, 2, 5, 4, 7, 6]
     assert not found.pairs["exact"].any()
+    assert found.data.ids.name == "customer_id"
 
 
 def test_prose_is_carried_along_unless_it_is_named_or_all_there_is():
@@ -58,6 +59,15 @@ def test_prose_is_carried_along_unless_it_is_named_or_all_there_is():
     assert used(frame, columns="text") == ["text"]
     codes = pl.Series("code", [f"T{i}x" for i in range(150)])
     assert used(frame.select("text", codes)) == ["text"]
+
+
+def test_clusters_of_text_are_named_by_their_words():
+    frame = tickets()
+    found = covey.run_cluster(frame, 3, columns="text")
+    assert len(found.topics) == 3
+    for topic in found.topics:
+        assert set(topic.words) == set(SUBJECTS[frame[topic.rows[0], "kind"]])
+        assert any(topic.name in line for line in found.summary())
 
 
 def test_beside_numbers_a_text_weighs_as_a_few_of_them():

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from covey.prepare import matrix
-from covey.prepare.features import CODES, IDS, ROW_IDS, TEXT
+from covey.prepare.features import CODES, IDS, NOT_ASKED, ROW_IDS, TEXT, named_as_id
 from covey.reading.formats import Array
 from covey.reading.table import Table
 from covey.runtime import spill
@@ -150,7 +150,7 @@ class Dataset:
         candidates = (
             self.table[name]
             for name, why in self.left_out.items()
-            if why in (IDS, ROW_IDS, CODES, TEXT)
+            if why in (IDS, ROW_IDS, CODES, TEXT) or (why == NOT_ASKED and named_as_id(name))
         )
         most = min(len(self), _LOOKED_AT)
         return next((c for c in candidates if c.head(most).n_unique() > 0.7 * most), None)

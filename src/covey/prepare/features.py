@@ -107,7 +107,7 @@ def _unfit(column: pl.Series, table: Table) -> str | None:
         return _unfit_text(column, table)
     if 2 * column.null_count() > len(column):
         return MOSTLY_EMPTY if column.count() else EMPTY
-    if re.fullmatch(_ID, name) and is_whole(column):
+    if named_as_id(name) and is_whole(column):
         return IDS
     if re.fullmatch(_DATE, name) and is_whole(column) and (column > 9999).all():
         return DATES
@@ -123,13 +123,17 @@ def _unfit(column: pl.Series, table: Table) -> str | None:
 
 
 def _unfit_text(column: pl.Series, table: Table) -> str | None:
-    if re.fullmatch(_ID, column.name):
+    if named_as_id(column.name):
         return IDS
     if column.name in table.faults:
         return None
     if column.dtype in (pl.Date, pl.Datetime) or column.name in table.undecided:
         return DATES
     return CODES if column.name in table.codes else TEXT if column.count() else EMPTY
+
+
+def named_as_id(name: str) -> bool:
+    return bool(re.fullmatch(_ID, name))
 
 
 def is_whole(column: pl.Series) -> bool:

@@ -20,10 +20,13 @@ from covey.prepare.dataset import Dataset
 from covey.prepare.prepared import Prepared
 from covey.reading.table import unique_names
 from covey.runtime import chunks
-from covey.runtime.wording import counted, number, series
+from covey.runtime.wording import counted, number, series, text_table
 from covey.store.earlier import MODEL_FILE
 from covey.store.result_tables import beside, table_writer
 from covey.store.results import Writer
+from covey.text.topics import Topic, topics
+
+_PRINTED_TOPICS, _LINE_LENGTH = 25, 70
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,16 @@ class Clustering(Reported):
         clusters = self.answers["cluster"]
         return [outcome_by_cluster(c, clusters, len(self.sizes)) for c in self.data.targets]
 
+    @cached_property
+    def topics(self) -> list[Topic]:
+        """Each cluster's telling words and typical lines, if text formed the clusters."""
+        texts = self.model.preparation.texts(self.data)
+        if not texts.width:
+            return []
+        lines = texts.select(pl.concat_str(pl.all(), separator=", ", ignore_nulls=True)).to_series()
+        clusters = chunks.to_array(self.answers["cluster"].fill_null(-1))
+        return topics(lines, clusters, chunks.to_array(self.answers["distance"]), len(self.sizes))
+
     def remarks(self) -> list[str]:
         """How the result came about."""
         return [*self.warnings, *self.prepared.describe()]
@@ -80,7 +93,7 @@ class Clustering(Reported):
         lines = [
             f"{self.data.name}: {rows} of {counted(width, 'feature')} in"
             f" {counted(len(self.sizes), 'cluster')}.",
-            f"Sizes: {series([str(size) for size in self.sizes], 20)}.",
+            *self._cluster_lines(),
             *map(str, self.outcomes),
             f"Inertia {number(self.kmeans.inertia_, 6)}, after"
             f" {counted(self.kmeans.n_iter_, 'iteration')}.",
@@ -92,6 +105,20 @@ class Clustering(Reported):
             lines.append("Went on from the checkpoint of an earlier run.")
         return lines
 
+    def _cluster_lines(self) -> list[str]:
+        if not self.topics:
+            return [f"Sizes: {series([str(size) for size in self.sizes], 20)}."]
+        rows = []
+        for cluster in np.argsort(np.negative(self.sizes), kind="stable")[:_PRINTED_TOPICS]:
+            topic, size = self.topics[cluster], self.sizes[cluster]
+            line = " ".join(" ".join(topic.lines[:1]).split())
+            line = line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…"
+            rows.append([str(cluster), f"{size:,}", topic.name, line])
+        lines = text_table(["cluster", "rows", "words", "a typical line"], rows, left=4)
+        if smaller := len(self.sizes) - len(rows):
+            lines.append(f"{CENTRES} has the words of these and of the {smaller:,} smaller ones.")
+        return lines
+
     def to_dict(self) -> dict[str, Any]:
         return self.prepared.to_dict() | {
             "k": len(self.sizes),
@@ -100,6 +127,7 @@ class Clustering(Reported):
             "iterations": self.kmeans.n_iter_,
             "clear_groups": self.choice and self.choice.clear,
             "targets": [asdict(outcome) for outcome in self.outcomes],
+            "topics": [{"name": topic.name, **asdict(topic)} for topic in self.topics],
             "warnings": self.warnings,
         }
 
@@ -107,9 +135,14 @@ class Clustering(Reported):
         names = unique_names(self.model.preparation.feature_names)
         centres = pl.from_numpy(self.centres, names, orient="row")
         centres = beside(centres, pl.DataFrame({"cluster": np.arange(len(centres))}))
+        first = ["cluster"]
+        if self.topics:
+            first.append("words")
+            words = [", ".join(topic.words) for topic in self.topics]
+            centres = beside(centres, pl.DataFrame({"words": words}))
         return {
             LABELS: rows_writer(self.data, self.answers),
-            CENTRES: table_writer(centres.select("cluster", pl.exclude("cluster"))),
+            CENTRES: table_writer(centres.select(*first, pl.exclude(first))),
             MODEL_FILE: model_writer(self.model),
             **super().writers(),
         }
