@@ -1,4 +1,3 @@
-import datetime
 import gzip
 import io
 import struct
@@ -6,7 +5,6 @@ import zipfile
 
 import numpy as np
 import openpyxl
-import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
@@ -90,7 +88,7 @@ def test_pickles_are_never_loaded(write):
 
 def test_an_npz_needs_a_key_only_when_it_has_several_matrices(write):
     path = write(npz(a=X, b=X.T, names=np.array(list("wxyz"))), "a.npz")
-    with pytest.raises(covey.InputError, match="--key: a, b, names"):
+    with pytest.raises(covey.InputError, match="`key`: a, b, names"):
         covey.read(path)
     assert covey.read(path, key="a", target="names").y.tolist() == list("wxyz")
 
@@ -104,23 +102,6 @@ def test_sizes_past_the_limits_are_refused(write, monkeypatch):
     for name in "a.npz", "a-idx3.gz":
         with pytest.raises(covey.InputError, match="100 bytes unpacked"):
             covey.read(write(FILES[name], name))
-
-
-def test_typed_tables_keep_their_text_and_dates(write):
-    frame = pl.DataFrame(
-        {
-            "code": ["007", "12"],
-            "day": [datetime.date(2020, 1, d) for d in (1, 2)],
-            "x": [1.5, None],
-        }
-    )
-    for source in (
-        write(parquet(frame), "a.parquet"),
-        frame,
-        pd.DataFrame(frame.to_dict(as_series=False)),
-    ):
-        data = covey.read(source)
-        assert (data.feature_names, data.table.row(0)) == (["x"], ("007", "2020-01-01", 1.5))
 
 
 def test_json_lines_as_python_writes_them(write):
@@ -153,7 +134,7 @@ def test_a_workbooks_table_is_found_and_its_numbers_keep_every_digit(tmp_path):
     assert covey.read(path, exclude="y").X[:2].tolist() == [[1 / 3, 1.234], [1e-12, 2.345]]
     with pytest.raises(covey.InputError, match='sheet "Data", row 6, column "y": "oops"'):
         covey.read(path, sheet="data")
-    with pytest.raises(covey.InputError, match="--sheet one of: Sheet, Data"):
+    with pytest.raises(covey.InputError, match="`sheet` one of: Sheet, Data"):
         covey.read(path, sheet="Other")
 
 

@@ -10,16 +10,11 @@ from typing import Any
 import numpy as np
 
 from covey.reading.source import Source, decoding
+from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
 
-NPY_MAGIC = b"\x93NUMPY"
 VECTOR_TYPES = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-
-
-def is_idx(source: Source) -> bool:
-    start = source.data[:4]
-    return len(start) == 4 and start[:2] == b"\0\0" and start[2] in _IDX_TYPES and 0 < start[3] < 9
 
 
 def read_idx(source: Source) -> np.ndarray:
@@ -35,9 +30,11 @@ def _npy_header(source: Source) -> tuple[int, tuple[int, ...], bool, np.dtype]:
         source.name, "a NumPy array", ValueError, SyntaxError, TypeError, tokenize.TokenError
     ):
         formats = np.lib.format
-        old = formats.read_magic(start)[0] == 1
-        header = formats.read_array_header_1_0 if old else formats.read_array_header_2_0
-        shape, fortran, dtype = header(start)
+        version = formats.read_magic(start)[0]
+        header = formats.read_array_header_1_0 if version == 1 else formats.read_array_header_2_0
+        shape, fortran, dtype = header(start, max_header_size=2**16)
+        if version == 3 and dtype.names:  # It differs from version 2 only in being UTF-8.
+            dtype.names = tuple(name.encode("latin-1").decode() for name in dtype.names)
     return start.tell(), shape, fortran, dtype
 
 
@@ -67,7 +64,7 @@ def read_npz(name: str, archive: zipfile.ZipFile, key: str | None) -> np.ndarray
         if len(matrices) == 1:
             return member(matrices[0])
     problem = f'no array "{key}"' if key else "several arrays"
-    raise InputError(f"{name} has {problem}. Choose one with --key: {', '.join(keys)}.")
+    raise InputError(f"{name} has {problem}. Choose one with {argument('key')}: {', '.join(keys)}.")
 
 
 def npz_keys(archive: zipfile.ZipFile) -> list[str]:

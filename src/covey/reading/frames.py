@@ -1,4 +1,7 @@
-"""Tables that come with types: JSON, and frames in memory."""
+"""Tables that come with types: frames in memory, and what Parquet and JSON are read into.
+
+Nothing is guessed here. Each type is only brought to one of the few that a `Table` has.
+"""
 
 import json
 from typing import Any
@@ -6,93 +9,122 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from covey.reading.source import Source, decoding
-from covey.reading.table import Table, unique_names
+from covey.reading.table import Cells, Table, unique_names
 from covey.runtime import chunks, limits
 from covey.runtime.errors import InputError
 
 FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
 
-
-def read_json(source: Source) -> Table:
-    """JSON Lines, or one list of records."""
-    data = source.data[:].removeprefix(b"\xef\xbb\xbf")
-    _refuse_deep(source.name, data)
-    listed = data.lstrip().startswith(b"[")
-    try:
-        frame = (pl.read_json if listed else pl.read_ndjson)(data, infer_schema_length=None)
-    except FAILURES:
-        frame = _read_records(source.name, data, listed)
-    table = from_frame(source.name, frame)
-    table.place = lambda row: f"record {row + 1}"
-    return table
+_MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
+_WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
+_PERIOD_SECONDS = {"D": 86400, "h": 3600, "min": 60, "s": 1}
 
 
-def _read_records(name: str, data: bytes, listed: bool) -> pl.DataFrame:
-    """Python's parser takes the NaN that Python writes, and says where a mistake is."""
-    records: list[Any] = []
-    for number, line in enumerate([data] if listed else data.splitlines(), 1):
-        with decoding(name if listed else f"{name}, line {number},", "JSON", ValueError):
-            records += json.loads(line) if listed else [json.loads(line)] if line.strip() else []
-    with decoding(
-        name,
-        "a set of JSON objects of one shape",
-        TypeError,
-        AttributeError,
-        OverflowError,
-        *FAILURES,
-    ):
-        names = {key: None for record in records for key in record.keys()}  # noqa: SIM118
-        return pl.DataFrame(
-            [pl.Series(key, [r.get(key) for r in records], strict=False) for key in names]
-        )
+def from_pandas(name: str, frame: Any) -> pl.DataFrame:
+    """Through Polars' own conversion, after recasting the few types that it does not take."""
+    import pandas as pd
+
+    def plain(column: Any) -> Any:
+        kind = column.dtype
+        if isinstance(kind, pd.SparseDtype):
+            return column.sparse.to_dense()
+        if isinstance(kind, pd.PeriodDtype):
+            return column.dt.to_timestamp()
+        if isinstance(kind, pd.DatetimeTZDtype) and not hasattr(kind.tz, "key"):
+            return column.dt.tz_convert("UTC")
+        if isinstance(kind, pd.CategoricalDtype) and kind.categories.dtype.kind in "iuf":
+            return column.astype(object).astype(str).where(column.notna())
+        if kind.kind == "c":
+            raise InputError(f'{name}, column "{column.name}" is complex. Give its two parts.')
+        values = column.cat.categories if isinstance(kind, pd.CategoricalDtype) else column
+        held = pd.api.types.infer_dtype(values)
+        listed = held == "mixed" and all(map(pd.api.types.is_list_like, column.dropna()))
+        if held in ("mixed", "mixed-integer", "interval", "period", "unknown-array") and not listed:
+            return column.astype(object).map(str, na_action="ignore")
+        if held == "integer" and kind.kind == "O" and column.dropna().abs().max() >= 2**63:
+            return column.map(str, na_action="ignore")
+        return column
+
+    limits.refuse_above(frame.shape[1], limits.MOST_TABLE_COLUMNS, name, "columns", _AS_ARRAY)
+    names = unique_names([" ".join(map(str, c)) if type(c) is tuple else str(c) for c in frame])
+    frame = frame.set_axis(names, axis=1)
+    changed = {n: new for n, column in frame.items() if (new := plain(column)) is not column}
+    # Polars shares a NumPy column's memory, which the caller may change later.
+    converted: Any = pl.from_pandas(frame.assign(**changed).copy())
+    return converted
 
 
-def _refuse_deep(name: str, data: bytes) -> None:
-    """Polars' parser recurses, and would overflow its stack."""
-    text = pl.Series([data.decode(errors="replace")])
-    marks = text.str.replace_all(r'"(?:[^"\\]|\\.)*"|[^\[\]{}"]+', "").item().encode()
-    codes = np.frombuffer(marks, np.uint8)
-    steps = np.isin(codes, list(b"[{")).astype(np.int8) - np.isin(codes, list(b"]}"))
-    depth = int(np.cumsum(steps, dtype=np.int32).max(initial=0))
-    limits.refuse_above(depth, limits.MOST_NESTING, name, "levels of nesting", "Flatten it first.")
+def from_arrow(table: Any) -> pl.DataFrame:
+    """Polars lacks fixed offsets from UTC, and decimals of more than 38 digits."""
+    import pyarrow
+
+    def plain(kind: Any) -> Any:
+        if pyarrow.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")):
+            return pyarrow.timestamp(kind.unit, "UTC")
+        if pyarrow.types.is_struct(kind):
+            return pyarrow.struct([part.with_type(plain(part.type)) for part in kind])
+        if pyarrow.types.is_list(kind) or pyarrow.types.is_large_list(kind):
+            inner = plain(kind.value_type)
+            return kind if inner == kind.value_type else pyarrow.large_list(inner)
+        return pyarrow.float64() if pyarrow.types.is_decimal256(kind) else kind
+
+    def cast(column: Any) -> Any:
+        if (kind := plain(column.type)) == column.type:
+            return column
+        # Arrow's own cast of a long decimal to a float is off in the last place.
+        return (column.cast("string") if kind == pyarrow.float64() else column).cast(kind)
+
+    names = unique_names(table.schema.names)
+    fields = zip(names, table.schema, strict=True)
+    schema = pyarrow.schema([f.with_name(name).with_type(plain(f.type)) for name, f in fields])
+    converted: Any = pl.from_arrow(
+        type(table).from_arrays([*map(cast, table.columns)], schema=schema)
+    )
+    return converted
 
 
-def from_pandas(frame: Any) -> pl.DataFrame:
-    """Column by column, which needs no Arrow library."""
+def from_records(values: np.ndarray) -> pl.DataFrame:
+    """A NumPy array with named fields. Masked values are missing."""
     columns = []
-    for name, (_, column) in zip(
-        unique_names([str(c) for c in frame.columns]), frame.items(), strict=True
-    ):
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-            columns.append(pl.Series(name, column.to_numpy()))
-        else:
-            cells = [
-                None if gone else str(c) for c, gone in zip(column, column.isna(), strict=True)
-            ]
-            columns.append(pl.Series(name, cells, pl.String))
+    for name in values.dtype.names or ():
+        field = np.ma.getdata(values[name]).reshape(len(values), *values.dtype[name].shape)
+        if field.dtype.kind in "mM" and np.datetime_data(field.dtype)[0] not in ("us", "ns"):
+            days = field.dtype.kind == "M" and np.datetime_data(field.dtype)[0] in "YMWD"
+            field = field.astype("M8[D]" if days else f"{field.dtype.kind}8[us]")
+        elif field.dtype.kind in "cV":
+            field = np.array(list(map(str, field.tolist())))
+        column = pl.Series(name, field.astype(field.dtype.newbyteorder("=")))
+        if np.ma.is_masked(values[name]) and field.ndim == 1:
+            column = column.set(pl.Series(np.ma.getmaskarray(values[name])), None)
+        columns.append(column)
     return pl.DataFrame(columns)
 
 
-def from_frame(name: str, frame: pl.DataFrame) -> Table:
-    """Records and lists of numbers are spread over columns, and other types become text."""
+_AS_ARRAY = "Save it as .npy."
+
+
+def from_frame(name: str, frame: pl.DataFrame) -> Cells:
+    """Records and equal lists of numbers become columns, and rare types become common ones."""
     plan = [
         flat
         for place, (column, kind) in enumerate(frame.schema.items())
         for flat in _flatten(frame, column, pl.nth(place), kind)
     ]
-    limits.refuse_above(len(plan), limits.MOST_TABLE_COLUMNS, name, "columns", "Save it as .npy.")
+    limits.refuse_above(len(plan), limits.MOST_TABLE_COLUMNS, name, "columns", _AS_ARRAY)
     if not (frame.height and plan):
         raise InputError(f"{name} has no rows. Check how it was saved or exported.")
     names = unique_names([column.strip() for column, _ in plan])
-    if all(kind.is_integer() or kind.is_float() or kind == pl.String for kind in frame.dtypes):
-        flat = frame.clone()
-    else:
+    if any(kind.is_nested() for kind in frame.dtypes):
         made = [values.alias(str(place)) for place, (_, values) in enumerate(plan)]
         flat = chunks.mapped(lambda part: part.select(made), frame)
+    else:
+        flat = frame.clone()
     flat.columns = names
+    zoned = {c.name: c for c in flat if isinstance(c.dtype, pl.Datetime) and c.dtype.time_zone}
+    if not all(map(_is_common, flat.dtypes)):
+        flat = pl.DataFrame([c if _is_common(c.dtype) else _as_common(c) for c in flat])
     unnamed = {new for (column, _), new in zip(plan, names, strict=True) if not column.strip()}
-    return Table(name, flat, headed=True, unnamed=unnamed)
+    return Cells(Table(name, flat, headed=True, unnamed=unnamed), kept=zoned)
 
 
 def _flatten(
@@ -114,16 +146,69 @@ def _flatten(
         lengths = pl.concat(found).to_series().unique()
         if len(lengths) == 1 and 0 < lengths[0] <= limits.MOST_TABLE_COLUMNS:
             return [(f"{name}{i}", values.list.get(i)) for i in range(lengths[0])]
-    if kind.is_decimal():
-        return [(name, values.cast(pl.Float64))]
-    if kind.is_numeric():
-        return [(name, values)]
-    if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
-        return [(name, values.map_batches(_as_text, pl.String))]
-    return [(name, values.cast(pl.String))]
+    return [(name, values)]
+
+
+def _is_common(kind: pl.DataType) -> bool:
+    if kind.is_integer():
+        return kind not in (pl.Int128, pl.UInt128)
+    return kind in (pl.Float64, pl.Float32, pl.String, pl.Boolean, pl.Date, pl.Datetime("us"))
+
+
+def _as_common(column: pl.Series) -> pl.Series:
+    kind = column.dtype
+    if isinstance(kind, pl.BaseExtension):
+        stored = column.ext.storage()
+        if kind.ext_name() == "pandas.period":
+            frequency = json.loads(kind.ext_metadata() or "{}").get("freq", "")
+            return chunks.mapped(lambda part: _period_starts(part, frequency), stored)
+        return stored if _is_common(stored.dtype) else _as_common(stored)
+    if isinstance(kind, pl.Datetime):
+        return chunks.mapped(
+            lambda p: p.cast(pl.Int64).cast(pl.Datetime(kind.time_unit)).dt.cast_time_unit("us"),
+            column,
+        )
+    if kind == pl.Duration:
+        return chunks.mapped(lambda part: part.dt.total_seconds(fractional=True), column)
+    if kind.is_integer() or (isinstance(kind, pl.Decimal) and not kind.scale):
+        return _cast_to_first(column, pl.Int64, pl.UInt64, pl.String)
+    if kind.is_numeric() or kind == pl.Null:
+        return _cast_to_first(column, pl.Float32 if kind == pl.Float16 else pl.Float64)
+    if kind == pl.Binary:
+        try:
+            return _cast_to_first(column, pl.String)
+        except pl.exceptions.PolarsError:
+            return chunks.mapped(lambda part: part.bin.encode("hex"), column)
+    if kind.is_nested() or kind == pl.Object:
+        return chunks.mapped(_as_text, column)
+    return _cast_to_first(column, pl.String)
+
+
+def _cast_to_first(column: pl.Series, kind: Any, *others: Any) -> pl.Series:
+    """The column in the first of these types that holds all its values."""
+    try:
+        return chunks.mapped(lambda part: part.cast(kind), column)
+    except pl.exceptions.PolarsError:
+        if not others:
+            raise
+        return _cast_to_first(column, *others)
+
+
+def _period_starts(counts: pl.Series, frequency: str) -> pl.Series:
+    """pandas counts periods from the one that holds, or is named for, the start of 1970."""
+    unit, _, end = frequency.lstrip("0123456789").partition("-")
+    if unit in ("Y", "A", "Q", "M"):
+        months = counts * {"M": 1, "Q": 3}.get(unit, 12) + _MONTHS.index(end or "DEC") - 11
+        starts = pl.date(1970 + pl.lit(months) // 12, pl.lit(months) % 12 + 1, 1)
+        return pl.select(starts).to_series().alias(counts.name)
+    if unit == "W":
+        return (7 * counts + _WEEKDAYS.index(end or "SUN") - 16).cast(pl.Date)
+    if unit in _PERIOD_SECONDS:
+        starts_at = (counts * (_PERIOD_SECONDS[unit] * 10**6)).cast(pl.Datetime("us"))
+        return starts_at.cast(pl.Date) if unit == "D" else starts_at
+    return counts
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    return pl.Series(
-        [None if cell is None else str(cell) for cell in column.to_list()], dtype=pl.String
-    )
+    cells = [None if cell is None else str(cell) for cell in column.to_list()]
+    return pl.Series(column.name, cells, pl.String)

@@ -33,6 +33,36 @@ class ReadOptions:
     key: str | None = option("The array of an .npz file.", "NAME")
     size: Shape | None = option("Bring pictures to this size, height first.", "HxW")
 
+    def check(self) -> None:
+        """Refuse a value that no file could be read with."""
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'{argument("decimal")} is "{self.decimal}". Give "." or ",".')
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f'{argument("date_order")} is "{self.date_order}". Give dmy or mdy.')
+        if self.header is not None and self.has_header() is None:
+            raise InputError(
+                f'{argument("header")} is "{self.header}". Give the line of the names, a range such'
+                ' as 2-4 if other lines follow them, "yes" or "no".'
+            )
+
+    def has_header(self) -> bool | None:
+        said = str(self.header).lower()
+        if self.header is not None and said in ("no", "false", "none", "0"):
+            return False
+        return True if said in ("yes", "true") or self.header_lines() else None
+
+    def header_lines(self) -> list[int]:
+        """The line of the names, and the last line before the data if that was given too."""
+        found = re.fullmatch(r"([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?", str(self.header))
+        return sorted(int(line) for line in found.groups() if line) if found else []
+
+    def missing_words(self) -> list[str] | None:
+        if self.na is None:
+            return None
+        words = self.na if isinstance(self.na, Sequence) else [self.na]
+        words = words.split(",") if isinstance(words, str) else words
+        return [word for word in (str(word).strip() for word in words) if word]
+
     def for_another_file(self) -> "ReadOptions":
         """What carries over to a file of queries or test rows: how its text is written."""
         return replace(self, sheet=None, key=None, size=None)

@@ -1,225 +1,270 @@
-"""Which of a table's columns are numbers, and what numbers they are."""
+"""From a reader's cells to a typed table.
 
-import contextlib
-import re
-from dataclasses import dataclass
+Only text from a text file, a sheet or JSON is guessed at. A typed column changes only where the
+user's options or the fitted file's guesses say so.
+"""
 
-import numpy as np
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import polars as pl
 
-from covey.reading.table import Table
-from covey.reading.text.spelling import (
-    CODE,
-    FORMULA,
-    MISSING,
-    NEGATIVE,
-    NUMBER,
-    UNIT,
-    is_number,
-    quoted,
-)
+from covey.reading.guesses import ColumnGuess, Guesses
+from covey.reading.options import ReadOptions
+from covey.reading.table import Cells, Table
+from covey.reading.text import columns as one
+from covey.reading.text import sentinels, totals
+from covey.reading.text.columns import Column, Rules
+from covey.reading.text.originals import Originals
+from covey.reading.text.spelling import is_missing, quoted, value_of
 from covey.runtime import chunks
-from covey.runtime.errors import InputError
+from covey.runtime.arguments import argument
 from covey.runtime.threads import map_items
+from covey.runtime.wording import counted, series
 
-# With this share of numbers, a column's other cells are mistakes. With the lower one, they may be.
-MOSTLY_NUMBERS = 0.75
-PARTLY_NUMBERS = 0.25
-_SAMPLED = 500
-_TOTAL = r"(?i)(grand )?(totals?|sum|average|mean):?"
+# With more columns of whole numbers than this, they are pixels or counts, and are kept as bytes.
+WIDE = 64
+# Whole numbers of 19 digits and more are hashes or accounts, which a float could not tell apart.
+_LONGEST = 10**18
 
-
-@dataclass(frozen=True)
-class Typed:
-    """`frame` has numbers where a column is nothing else. The rest is text, as the file had it.
-
-    `faults` says, for a column that is mostly numbers, why it cannot be used. `doubts` names
-    the first word in a column that is partly numbers. `codes` hold numbers such as 007.
-    """
-
-    frame: pl.DataFrame
-    faults: dict[str, str]
-    doubts: dict[str, str]
-    codes: dict[str, pl.Series]
+Known = dict[str, ColumnGuess]
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """Text that may be numbers: bare, with nulls for missing, and what each decimal mark fits."""
+def type_cells(cells: Cells, options: ReadOptions, earlier: Guesses) -> Table:
+    """`earlier` is how the file that a model was fitted on was read."""
+    table = cells.table
+    given = options.missing_words()
+    na = earlier.na if given is None else given
+    rules = Rules(
+        options.decimal,
+        options.date_order,
+        is_missing if na is None else lambda cell: cell.strip().lower() in ("", "nan"),
+        na is None,
+        cells.usual_mark,
+        table.cell,
+    )
+    known = earlier.matched(table.frame.columns, table.headed)
+    found = _without_totals(cells, partial(_typed, cells, rules, na, known, earlier))
+    spare = {name for name in table.unnamed if name not in known and not found[name].values.count()}
+    found = {name: column for name, column in found.items() if name not in spare}
+    if na is None:
+        _drop_sentinels(table, found, known, cells.untyped)
+    else:
+        _drop_numbers(found, [value for word in na if (value := value_of(word)) is not None])
+    _finish_numbers(found, known, cells.untyped)
+    table.notes += _remarks(found)
 
-    bare: pl.Series
-    fits: dict[str, pl.Series]
-
-    def needs(self, mark: str) -> bool:
-        other = self.fits["," if mark == "." else "."]
-        return bool((self.fits[mark] & ~other).any())
-
-
-def missing_cells(column: pl.Series) -> pl.Series:
-    """Which cells of a column of numbers or of text are missing."""
-    if column.dtype != pl.String:
-        return column.is_null()
-    kinds = column.unique()
-    return column.is_null() | column.is_in(
-        kinds.filter(kinds.str.strip_chars().str.contains(MISSING)).implode()
+    hint = {True: cells.hint, False: ""}
+    first = {name: table.cell(0, name) for name, c in found.items() if c.fault or c.doubt}
+    return replace(
+        table,
+        frame=pl.DataFrame([column.values for column in found.values()]),
+        unnamed=table.unnamed - spare,
+        faults={
+            n: c.fault + hint[c.fault.startswith(first[n])] for n, c in found.items() if c.fault
+        },
+        doubts={
+            n: c.doubt + hint[c.doubt.startswith(first[n])] for n, c in found.items() if c.doubt
+        },
+        undecided={name for name, column in found.items() if column.undecided},
+        codes={name: column.code for name, column in found.items() if column.code is not None},
+        guesses=_guesses(cells, found, options.decimal or earlier.decimal, na).stored(),
+        originals=Originals.of(cells, found),
     )
 
 
-def type_columns(table: Table, decimal: str | None) -> Typed:
-    if decimal not in (None, ".", ","):
-        raise InputError(f'--decimal is "{decimal}". Give "." or ",".')
-    given = _without_total(table).get_columns()
-    found = map_items(lambda column: _first_look(column, decimal), given, 5 * table.frame.height)
-    looks = list(zip(given, found, strict=True))
-    columns = {column.name: column if isinstance(look, _Cells) else look for column, look in looks}
-    undecided = {column.name: look for column, look in looks if isinstance(look, _Cells)}
-
-    typed = Typed(pl.DataFrame(), {}, {}, {})
-    marks = {
-        mark
-        for mark in NUMBER
-        for cells in undecided.values()
-        if cells.needs(mark) and _share(cells) > 0.5
-    }
-    marks |= {"."} if any(column.dtype.is_float() for column in columns.values()) else set()
-    for name, cells in undecided.items():
-        columns[name] = _settle(table, columns[name], cells, decimal, marks, typed)
-    empty = {name for name in table.unnamed if chunks.every(missing_cells, columns[name])}
-    frame = pl.DataFrame([column for name, column in columns.items() if name not in empty])
-    return Typed(frame, typed.faults, typed.doubts, typed.codes)
+def _without_totals(cells: Cells, typed: Any) -> dict[str, Column]:
+    table = cells.table
+    if labels := totals.labelled_rows(table.frame) if cells.untyped else []:
+        count = table.frame.height - len(labels)
+        found: dict[str, Column] = typed(count)
+        numbers = [c.values for c in found.values() if c.values.dtype.is_numeric()]
+        numbers = [column for column in numbers if column.count()]
+        rows = table.frame[count:].iter_rows(named=True)
+        if numbers and all(map(partial(totals.sums_up, columns=numbers), labels, rows)):
+            names = series([quoted(label) for label in labels])
+            table.notes.append(f"Left out {names} at the end, which sums up the other rows.")
+            return found
+    return typed(table.frame.height)
 
 
-def _first_look(column: pl.Series, decimal: str | None) -> pl.Series | _Cells:
-    """The finished column, unless that depends on the others."""
-    if column.dtype != pl.String:
-        return without_nan(column)
-    if _is_words(column):
-        return _unguarded(column)
-    plain = _plain_numbers(column, decimal)
-    return _examine(column) if plain is None else plain
+def _typed(
+    cells: Cells, rules: Rules, na: list[str] | None, known: Known, earlier: Guesses, count: int
+) -> dict[str, Column]:
+    """The first `count` rows of each column."""
+    given = cells.table.frame[:count].get_columns()
+    as_text = {name for name, guess in known.items() if guess.kind in ("text", "code")}
+    wanted = [c.name for c in given if c.name in cells.respelt and c.dtype == pl.String]
+    wanted += [name for name in as_text & cells.respelt if name not in wanted]
+    shown = {c.name: c[:count] for c in cells.text(wanted)} if cells.text and wanted else {}
+
+    def examine(column: pl.Series) -> Column:
+        name, guess = column.name, known.get(column.name)
+        text = shown.get(name, column)
+        if name in as_text and cells.untyped:
+            column = text = chunks.mapped(lambda part: part.cast(pl.String), text)
+        if column.dtype != pl.String:
+            parsed = name in cells.respelt and column.dtype.is_float()
+            return Column(column, ColumnGuess(_kind(column), decimal="." if parsed else None))
+        if na:
+            column, text = _without_words(column, na), _without_words(text, na)
+        if name in cells.textual or (guess and guess.kind in ("number", "date", "flag")):
+            return one.examine(column, text, rules, guess)
+        return Column(_without_words(column, [""]), ColumnGuess("text"))
+
+    columns = map_items(examine, given, 5 * count)
+    found = {column.name: typed for column, typed in zip(given, columns, strict=True)}
+    return _settled(found, rules, known, earlier)
+
+
+def _settled(
+    found: dict[str, Column], rules: Rules, known: Known, earlier: Guesses
+) -> dict[str, Column]:
+    """Decide what a column alone could not, by the fitted file and by the other columns."""
+    unsure = [name for name in found if name not in known and rules.decimal != ","]
+    lists = {name for name in unsure if one.is_ticked(found[name], rules)}
+    proven = {_proven_mark(column) for name, column in found.items() if name not in lists} - {""}
+    fitted = {earlier.decimal, *(guess.decimal for guess in earlier.columns.values())}
+    orders = {column.guess.date_order for column in found.values()} - {None}
+
+    def settle(name: str) -> Column:
+        column, guess = found[name], known.get(name)
+        if column.readings:
+            order = min(orders) if len(orders) == 1 else None  # type: ignore[type-var]
+            return one.settle_dates(column, rules, order or (guess and guess.date_order) or None)
+        if column.tally is None:
+            return column
+        if name in lists and ("," not in proven or None in column.tally.counts):
+            return one.as_lists(column, rules)
+        stored = (guess and guess.decimal) or earlier.decimal
+        marks = {stored} if stored and proven <= fitted else set(proven)
+        if marks == {","} != {stored} and rules.usual_mark == ".":
+            # Between commas, one column's "12,5" does not make another's 1.234 a thousand.
+            marks |= {spelling.either for spelling in column.tally.counts if spelling} - {""}
+        return one.settle_numbers(column, rules, marks, guess)
+
+    waiting = [name for name, column in found.items() if column.readings or column.tally]
+    cost = 200 * len(next(iter(found.values())).values)
+    return found | dict(zip(waiting, map_items(settle, waiting, cost), strict=True))
+
+
+def _proven_mark(column: Column) -> str:
+    if column.tally:
+        return (column.tally.share > 0.5 and column.tally.mark) or ""
+    return column.guess.decimal or ""
+
+
+def _kind(column: pl.Series) -> str:
+    if not column.count():
+        return "empty"
+    return (
+        "date" if column.dtype.is_temporal() else "flag" if column.dtype == pl.Boolean else "number"
+    )
+
+
+def _without_words(column: pl.Series, words: list[str]) -> pl.Series:
+    def is_listed(part: pl.Series) -> pl.Series:
+        return part.str.strip_chars().is_in(words).fill_null(False)
+
+    if chunks.every(lambda part: ~is_listed(part), column):
+        return column
+    return chunks.mapped(lambda part: part.set(is_listed(part), None), column)
+
+
+def _numbers(found: dict[str, Column]) -> dict[str, Column]:
+    return {name: column for name, column in found.items() if column.values.dtype.is_numeric()}
+
+
+def _drop_numbers(found: dict[str, Column], codes: list[float]) -> None:
+    for column in _numbers(found).values() if codes else ():
+        if sentinels.count_of(column.values, codes):
+            column.values = sentinels.without(column.values, codes)
+
+
+def _drop_sentinels(table: Table, found: dict[str, Column], known: Known, afresh: bool) -> None:
+    signed = [
+        c.values for c in _numbers(found).values() if not c.values.dtype.is_unsigned_integer()
+    ]
+    codes = sentinels.find_sentinels(signed, known, afresh) if afresh or known else {}
+    count = 0
+    for name, own in codes.items():
+        column = found[name]
+        before, column.guess.missing = column.values.null_count(), own
+        column.values = sentinels.without(column.values, own)
+        count += column.values.null_count() - before
+    if codes:
+        shown = [f"{code:.15g}" for code in sorted({c for own in codes.values() for c in own})]
+        table.notes.append(
+            f"Took {series(shown)} for missing, in {counted(count, 'cell')} of"
+            f" {series(list(codes), most=5)}. If that is a real value, say"
+            f" {argument('na', ','.join(_missing_words(found)))}."
+        )
+
+
+def _finish_numbers(found: dict[str, Column], known: Known, untyped: bool) -> None:
+    """NaN becomes null, a hash a code, and a wide table of small whole numbers bytes."""
+    numbers = _numbers(found)
+    wide = untyped and sum(c.values.dtype.is_integer() for c in numbers.values()) > WIDE
+    for name, column in numbers.items():
+        values = column.values = without_nan(column.values)
+        if not values.count():
+            column.guess.kind = "empty"
+            column.values = one.no_values(values)
+            continue
+        if values.dtype == pl.UInt8:
+            continue
+        low: Any = values.min()
+        high: Any = values.max()
+        expected = name in known and known[name].kind == "number"
+        if values.dtype.is_integer() and max(high, -low) >= _LONGEST and not expected:
+            column.values = chunks.mapped(lambda part: part.cast(pl.String), values)
+            column.code, column.guess = values, ColumnGuess("code")
+        elif wide and values.dtype.is_integer() and 0 <= low <= high < 256:
+            column.values = chunks.mapped(lambda part: part.cast(pl.UInt8), values)
+        elif low < 0 and math.isfinite(high - low):
+            column.guess.span = [low, high]
 
 
 def without_nan(column: pl.Series) -> pl.Series:
-    if column.dtype.is_float() and column.is_nan().any():
+    if column.dtype.is_float() and not chunks.every(pl.Series.is_not_nan, column):
         return chunks.mapped(lambda part: part.fill_nan(None), column)
     return column
 
 
-def _without_total(table: Table) -> pl.DataFrame:
-    frame = table.frame
-    label = next((cell for cell in frame.row(-1) if cell not in (None, "")), None)
-    if isinstance(label, str) and re.fullmatch(_TOTAL, label.strip()) and frame.height > 2:
-        column = frame[:, frame.row(-1).index(label)]
-        if (column == label).sum() == 1 and frame.width > 1:
-            table.notes.append(f"Left out the last row, {quoted(label)}: it sums up the others.")
-            return frame[:-1]
-    return frame
+def _missing_words(found: dict[str, Column]) -> list[str]:
+    return sorted({word for column in found.values() for word in column.missing} - {""})
 
 
-def _is_words(column: pl.Series) -> bool:
-    rows = np.arange(0, len(column), 1 + len(column) // _SAMPLED)
-    sample = chunks.rows_at(column, rows).drop_nulls().unique(maintain_order=True)
-    present = sample.filter(~sample.str.strip_chars().str.contains(MISSING))
-    return len(present) > 0 and not any(map(is_number, present))
-
-
-def _unguarded(column: pl.Series) -> pl.Series:
-    if column.str.starts_with("'").any():
-        return chunks.mapped(lambda part: part.str.replace(f"^'({FORMULA})", "$1"), column)
-    return column
-
-
-def _plain_numbers(column: pl.Series, decimal: str | None) -> pl.Series | None:
-    """The quick way, for a column that needs no cleaning and cannot be read two ways."""
-    if (whole := _all_as(pl.Int64, column)) is not None:
-        zeros = column.str.starts_with("0")
-        return None if zeros.any() and (zeros & (column != "0")).any() else whole
-    if decimal == "," or all(re.match(NUMBER[","], cell) for cell in column.head(50).drop_nulls()):
-        return None
-    numbers = _all_as(pl.Float64, column)
-    if numbers is None or not column.str.contains(".", literal=True).any():
-        return None
-    return without_nan(numbers)
-
-
-def _all_as(kind: type[pl.DataType], column: pl.Series) -> pl.Series | None:
-    """The column in this type, if every cell can be."""
-
-    def cast(part: pl.Series) -> pl.Series:
-        numbers = part.cast(kind, strict=False)
-        if numbers.null_count() > part.null_count():
-            raise ArithmeticError
-        return numbers
-
-    with contextlib.suppress(ArithmeticError):
-        return chunks.mapped(cast, column)
-    return None
-
-
-def _examine(column: pl.Series) -> _Cells:
-    def tidied(part: pl.Series) -> pl.Series:
-        part = part.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
-        return part.set(part.str.contains(MISSING).fill_null(False), None)
-
-    def signed(part: pl.Series) -> pl.Series:
-        if len(units) == 1:
-            part = part.str.replace(f"^([-+(]?){UNIT} ?| ?{UNIT}$", "$1")
-        return part.str.replace(NEGATIVE, "-${1}${2}")
-
-    tidy = chunks.mapped(tidied, column)
-    found = (part.str.extract(f"({UNIT})").drop_nulls().unique() for part in chunks.slices(tidy))
-    units = {unit for some in found for unit in some}
-    bare = chunks.mapped(signed, tidy)
-    return _Cells(bare, {mark: bare.str.contains(pattern) for mark, pattern in NUMBER.items()})
-
-
-def _share(cells: _Cells) -> float:
-    return float((cells.fits["."] | cells.fits[","]).sum() / max(1, cells.bare.count()))
-
-
-def _settle(
-    table: Table,
-    column: pl.Series,
-    cells: _Cells,
-    decimal: str | None,
-    marks: set[str],
-    into: Typed,
-) -> pl.Series:
-    """The column as numbers, or as its text with the reason noted `into`."""
-    name, share = column.name, _share(cells)
-    own = [mark for mark in NUMBER if cells.needs(mark)]
-    if own:
-        mark = decimal or max(own, key=lambda mark: cells.fits[mark].sum())
-    else:
-        mark = decimal or (next(iter(marks)) if len(marks) == 1 else "")
-    stray = ~cells.fits[mark or "."]
-    if stray.any():
-        row = int(stray.arg_max() or 0)
-        problem = f"{table.cell(row, name)}: {quoted(column[row])} is not a number"
-        if is_number(column[row]):
-            problem += " written like the column's others (see --decimal)"
-        if share >= MOSTLY_NUMBERS:
-            into.faults[name] = problem
-        elif share >= PARTLY_NUMBERS:
-            into.doubts[name] = problem
-        return _unguarded(column)
-    if not mark:
-        either = cells.bare.str.contains("," if table.likely_decimal and not marks else "[.,]")
-        if either.any():
-            row = int(either.arg_max() or 0)
-            into.faults[name] = (
-                f"{table.cell(row, name)}: {quoted(column[row])} could have a decimal mark or a "
-                "thousands mark. Say which the decimal mark is with --decimal . or --decimal ,"
+def _remarks(found: dict[str, Column]) -> list[str]:
+    notes = []
+    if units := [f"{name} ({c.guess.unit})" for name, c in found.items() if c.guess.unit]:
+        notes.append(f"Read as numbers, without the unit: {series(units, most=5)}.")
+    if words := _missing_words(found):
+        texts = {name: c.values for name, c in found.items() if c.guess.kind == "text"}
+        kept = [n for n, v in texts.items() if not chunks.every(lambda p: ~p.is_in(words), v)]
+        codes = {f"{code:.15g}" for column in found.values() for code in column.guess.missing}
+        if kept:
+            notes.append(
+                f"{series([quoted(word) for word in words])} is missing among numbers, but a word"
+                f" like any other in {series(kept, most=5)}. To have it missing there too, say"
+                f" {argument('na', ','.join([*words, *sorted(codes)]))}."
             )
-            return column
-    groups = f"[{',' if mark != ',' else '.'}'’ ]"
-    digits = chunks.mapped(
-        lambda t: t.str.replace_all(groups, "").str.replace(",", "."), cells.bare
+    return notes
+
+
+def _guesses(
+    cells: Cells, found: dict[str, Column], decimal: str | None, na: list[str] | None
+) -> Guesses:
+    marks = {column.guess.decimal for column in found.values()} - {None}
+    decimal = marks.pop() if len(marks) == 1 else decimal
+    columns = {
+        name: replace(column.guess, decimal=None)
+        if column.guess.decimal == decimal
+        else column.guess
+        for name, column in found.items()
+    }
+    return Guesses(
+        decimal, na, headed=cells.table.headed, names=list(found), columns=columns, **cells.layout
     )
-    numbers = _all_as(pl.Int64, digits)
-    if numbers is None:
-        numbers = chunks.mapped(lambda part: part.cast(pl.Float64), digits)
-    if cells.bare.str.contains(CODE).any() and not digits.str.contains(".", literal=True).any():
-        into.codes[name] = numbers
-        return column
-    return numbers

@@ -1,107 +1,145 @@
 """Text tables: separated by a character, or aligned with spaces.
 
-CleverCSV finds the separator, and Python's `csv` is the judge of what a file says. The bulk of a
-large file goes to Polars, and comes back to `csv` if Polars balks or may have padded a row.
+CleverCSV finds the separator, and Python's `csv` reads the cells. The rows of a large file go to
+Polars (`bulk`), and come back to `csv` if the two might disagree.
 """
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
-from pathlib import Path
-from typing import Any
+from itertools import chain, dropwhile, islice
 
 import polars as pl
 
+from covey.reading.guesses import Guesses
 from covey.reading.options import ReadOptions
 from covey.reading.source import Source
-from covey.reading.table import Table
-from covey.reading.text.layout import LOOKED_AT, Layout, Line, as_text, find_layout
-from covey.reading.text.spelling import NUMBER, is_missing, is_number
-from covey.runtime import chunks, memory, spill
+from covey.reading.table import Cells, folded
+from covey.reading.text.bulk import Bulk, read_bulk
+from covey.reading.text.encoding import not_text
+from covey.reading.text.grid import Line
+from covey.reading.text.layout import (
+    Layout,
+    as_text,
+    closing_remarks,
+    find_layout,
+    head_of,
+    remarks_note,
+)
+from covey.reading.text.spelling import is_missing, is_number
+from covey.runtime import chunks, spill
+from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
+from covey.runtime.spans import span_rows
 
 # Smaller files are read by `csv` alone.
 BULK_BYTES = 2**17
-# With more columns of whole numbers than this, they are pixels or counts, and not codes like 007.
-WIDE = 64
+_TAIL_BYTES = 2**13
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
+_USUAL_MARKS = {",": ".", ";": ","}
 
 csv.field_size_limit(2**24)
 
 
-def read_delimited(source: Source, options: ReadOptions) -> Table:
-    source = _as_utf8(source, options.encoding)
-    delimiter = _given_delimiter(options.delimiter) or _sniff(source)
+def read_delimited(source: Source, options: ReadOptions, known: Guesses) -> Cells:
+    """`source` is UTF-8."""
+    delimiter = _given_delimiter(options.delimiter) or _sniff(source, options, known)
     if delimiter == " ":
         source = _single_spaced(source)
-    head = list(islice(_lines(source, delimiter), LOOKED_AT))
-    layout = find_layout(source.name, head, options.header)
-    if delimiter == "," and not (options.delimiter or layout.headed):
-        if options.decimal == "," and len(layout.names) == 2:
-            return read_delimited(source, replace(options, delimiter=";"))
+    head = head_of(_lines(source, delimiter), options)
+    layout = find_layout(source.name, head, options, known)
+    if delimiter == "," and not options.delimiter and _may_be_one_column(head, layout):
+        if (options.decimal or (known.delimiter != "," and known.decimal)) == ",":
+            return read_delimited(source, replace(options, delimiter=";"), known)
         _refuse_lone_decimal_commas(source.name, head, layout, options)
-    table = None
-    if len(source.data) > BULK_BYTES:
-        table = _bulk(source, delimiter, head, layout, options.decimal)
-    table = table or _by_lines(source, delimiter, layout)
-    table.likely_decimal = None if delimiter == ";" else "."
-    return table
+    source = _without_remarks(source, delimiter, layout, head[layout.start].number)
+    rows = [line for line in head[layout.start :] if line.cells not in layout.repeats]
+    found = None
+    if rows and len(source.data) > BULK_BYTES:
+        found = read_bulk(source, delimiter, rows, layout, options.decimal)
+    frame = found[0] if found else _by_lines(source, delimiter, layout)
+
+    place = partial(_place, source.reopener(), delimiter, layout)
+    cells = layout.cells(source.name, frame, place)
+    cells.usual_mark, cells.layout["delimiter"] = _USUAL_MARKS.get(delimiter), delimiter
+    if found:
+        cells.respelt = {column.name for column in frame if column.dtype.is_float()}
+        cells.text = partial(_text_again, found[1], frame.columns)
+    return cells
 
 
-def _text(source: Source, encoding: str = "utf-8-sig") -> Iterator[str]:
+def _text_again(bulk: Bulk, names: list[str], wanted: list[str]) -> list[pl.Series]:
+    positions = {name: i for i, name in enumerate(names)}
+    return list(map(pl.Series.alias, bulk.text([positions[name] for name in wanted]), wanted))
+
+
+def _text(source: Source) -> Iterator[str]:
     try:
-        with io.TextIOWrapper(source.stream(), encoding, newline="") as lines:  # type: ignore[type-var]
+        with io.TextIOWrapper(source.stream(), "utf-8-sig", newline="") as lines:  # type: ignore[type-var]
             yield from lines
     except UnicodeError as error:
-        raise InputError(
-            f"{source.name} is not {encoding.upper().removesuffix('-SIG')} text. Name its encoding "
-            "with --encoding (Windows saves cp1252 or utf-16), or check that it is a table."
-        ) from error
-    except LookupError as error:
-        raise InputError(f'--encoding "{encoding}" is not known. Try cp1252 or utf-16.') from error
-
-
-def _as_utf8(source: Source, encoding: str | None) -> Source:
-    if encoding:
-        return _rewritten(source, _text(source, encoding))
-    return source
+        raise not_text(source.name) from error
 
 
 def _given_delimiter(given: str | None) -> str | None:
     delimiter = _NAMED.get(given or "", given)
     if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
-        raise InputError(f'--delimiter is "{given}". Give one plain character, "tab" or "space".')
+        raise InputError(
+            f'{argument("delimiter")} is "{given}". Give one plain character, "tab" or "space".'
+        )
     return delimiter
 
 
-def _sniff(source: Source) -> str:
-    import clevercsv
-
-    lines = [line.rstrip("\r\n") for line in islice(_text(source), 40) if line.strip()]
-    if lines and (told := re.fullmatch(r'"?sep=([,;|\t])"?', lines[0])):
+def _sniff(source: Source, options: ReadOptions, known: Guesses) -> str:
+    text = islice(_text(source), min(options.header_lines() or [1]) - 1, None)
+    text_lines = dropwhile(lambda line: line.startswith(("# ", "##")), text)
+    lines = [line.rstrip("\r\n") for line in islice(text_lines, 40) if line.strip()]
+    if lines and (told := re.match(r'"?sep=([,;|\t])"?$', lines[0])):
         return told[1]
+    if known.delimiter and known.headed:
+        names = set(map(folded, known.names))
+        split = (line.replace('"', "").split(known.delimiter) for line in lines[:10])
+        if any(len(names.intersection(map(folded, cells))) > 1 for cells in split):
+            return known.delimiter
     # The later lines are past any title, and a few thousand characters tell enough.
     width = max(map(len, lines), default=1)
     sample = [line[:4000] for line in lines[-max(3, min(20, 4000 // width)) :]]
-    try:
-        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=[",", ";", "\t", "|"])
-    except clevercsv.Error:
-        dialect = None
-    delimiter: str = (dialect and dialect.delimiter) or ("," if "," in "".join(lines[:1]) else ";")
+    delimiter = _separator(sample) or ("," if "," in "".join(lines[:1]) else ";")
     body = sample[len(sample) // 2 :]
-    by_mark = _number_share([next(csv.reader([line], delimiter=delimiter)) for line in body])
-    aligned = [_words(line) for line in body]
+    split, aligned = (
+        [next(csv.reader([line], delimiter=delimiter)) for line in body],
+        list(map(_words, body)),
+    )
+    by_mark = _number_share(split)
     by_space = _number_share(aligned) if all(len(row) > 1 for row in aligned) else 0
-    return " " if by_space > by_mark and (by_mark == 0 or by_space == 1) else delimiter
+    columns = len(set(map(len, aligned))) == 1 or by_space > 0.5
+    unsplit = by_mark == 0 and (
+        2 * sum(len(row) > 1 for row in split) <= len(split) or by_space > 0.5
+    )
+    return " " if by_space > by_mark and columns and (unsplit or by_space == 1) else delimiter
+
+
+def _separator(sample: list[str]) -> str | None:
+    present = [mark for mark in ",;\t|" if any(mark in line for line in sample)]
+    counts = {line.count(present[0]) for line in sample} if len(present) == 1 else set()
+    if len(present) < 2 and len(counts) < 2:
+        return "".join(present)
+    import clevercsv
+
+    try:
+        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=present)
+    except clevercsv.Error:
+        return None
+    return dialect.delimiter if dialect else None
 
 
 def _number_share(rows: list[list[str]]) -> float:
     cells = [cell.strip('" ') for row in rows for cell in row[:20] if not is_missing(cell)]
-    plain = [is_number(cell) and " " not in cell and cell[-1] != "," for cell in cells]
+    spaced = re.compile(r"[0-9.,] +[-+.0-9]|,$").search
+    plain = [is_number(cell) and not spaced(cell) for cell in cells]
     return sum(plain) / max(1, len(cells))
 
 
@@ -110,11 +148,8 @@ def _words(line: str) -> list[str]:
 
 
 def _single_spaced(source: Source) -> Source:
-    return _rewritten(source, (" ".join(_words(line)) + "\n" for line in _text(source)))
-
-
-def _rewritten(source: Source, lines: Iterator[str]) -> Source:
-    batches = iter(lambda: "".join(islice(lines, 1024)).encode(errors="replace"), b"")
+    lines = (" ".join(_words(line)) + "\n" for line in _text(source))
+    batches = iter(lambda: "".join(islice(lines, 1024)).encode(), b"")
     return Source(source.name, spill.spooled(batches))
 
 
@@ -129,9 +164,15 @@ def _lines(source: Source, delimiter: str) -> Iterator[Line]:
     except csv.Error as error:
         raise InputError(
             f"{source.name}, line {number}: a quotation mark is out of place or never closed"
-            f" ({error}). The file may be cut off. Fix the line, or name the separator with"
-            " --delimiter."
+            f" ({error}). The file may be cut off. Fix the line."
         ) from error
+
+
+def _may_be_one_column(head: list[Line], layout: Layout) -> bool:
+    """Whether the rows are all like 12,5 or 12, with at most one name above them."""
+    rows = (",".join(line.cells) for line in head[layout.start :])
+    narrow = not layout.headed or len(layout.heading[0]) == 1
+    return narrow and all(re.fullmatch(r"-?[0-9.]+(,[0-9]+)?", row) for row in rows)
 
 
 def _refuse_lone_decimal_commas(
@@ -141,130 +182,50 @@ def _refuse_lone_decimal_commas(
     if not layout.start or options.decimal or options.header is not None:
         return
     above, rows = head[layout.start - 1], head[layout.start :]
-    pairs = all(re.fullmatch(r"-?[0-9]+(,[0-9]+)?", ",".join(line.cells)) for line in rows)
-    if pairs and above.number + 1 == rows[0].number and len(layout.names) == 2:
+    pair = next((line for line in rows if len(line.cells) == 2), None)
+    if pair and above.number + 1 == rows[0].number and not above.cells[0].startswith("#"):
+        two = f", or {argument('header', 'no')} for two"
+        two = two if all(len(line.cells) == 2 for line in rows) else ""
         raise InputError(
-            f'{name}, line {rows[0].number}: "{",".join(rows[0].cells)}" could be one number or '
-            "two. Say --decimal , for one, or --header no for two."
+            f'{name}, line {pair.number}: "{",".join(pair.cells)}" could be one number or two. Say'
+            f" {argument('decimal', ',')} for one{two}."
         )
 
 
-def _by_lines(source: Source, delimiter: str, layout: Layout) -> Table:
+def _without_remarks(source: Source, delimiter: str, layout: Layout, first: int) -> Source:
+    """The text without any notes under the table, whose data starts on line `first`."""
+    data = source.data
+    tail = data[-_TAIL_BYTES:].splitlines(keepends=True)
+    tail = tail[first - 1 :] if len(data) <= _TAIL_BYTES else tail[1:]
+    lines: list[Line] = []
+    for number, text in reversed(list(enumerate(tail))[-40:]):
+        if text.count(b'"') % 2:
+            break  # It is part of a cell that spans lines.
+        cells = next(csv.reader([text.decode(errors="replace")], delimiter=delimiter))
+        if "".join(cells).strip():
+            lines.insert(0, Line(number, cells))
+    if not (count := closing_remarks(lines, len(layout.names))):
+        return source
+    layout.notes.append(remarks_note(lines[-count]))
+    end = len(data) - sum(map(len, tail[lines[-count].number :]))
+    pieces = (data[start : min(end, start + 2**22)] for start in range(0, end, 2**22))
+    return Source(source.name, spill.spooled(pieces))
+
+
+def _rows(source: Source, delimiter: str, layout: Layout) -> Iterator[Line]:
+    repeats = layout.repeats
     lines = islice(_lines(source, delimiter), layout.start, None)
-    size = max(1, memory.piece_bytes() // (128 * (len(layout.names) + 2)))
-    batches = iter(lambda: list(islice(lines, size)), [])
-    frame = chunks.stacked(as_text(source.name, rows, layout) for rows in batches)
-    return layout.table(source.name, frame, partial(_place, source, delimiter, layout))
+    return (line for line in lines if line.cells not in repeats)
 
 
-def _place(source: Source, delimiter: str, layout: Layout, row: int) -> str:
-    return f"line {next(islice(_lines(source, delimiter), layout.start + row, None)).number}"
+def _by_lines(source: Source, delimiter: str, layout: Layout) -> pl.DataFrame:
+    rows, size = _rows(source, delimiter, layout), span_rows(128 * (len(layout.names) + 2))
+    batches = chain([list(islice(rows, size))], iter(lambda: list(islice(rows, size)), []))
+    return chunks.stacked(as_text(source.name, batch, layout) for batch in batches)
 
 
-class _Balked(Exception):
-    """Polars cannot be trusted with this file."""
-
-
-def _bulk(
-    source: Source, delimiter: str, head: list[Line], layout: Layout, decimal: str | None
-) -> Table | None:
-    """Read with Polars, first with the types that the head suggests and then as text."""
-    rows, width = head[layout.start :], len(layout.names)
-    lone_return = source.data.find(b"\r") >= 0 and re.search(rb"\r[^\n]", source.data)
-    if lone_return or any(len(line.cells) != width for line in rows):
-        return None
-
-    def parse(types: Sequence[pl.DataType]) -> Iterator[pl.DataFrame]:
-        settings: Any = {"separator": delimiter, "schema": {str(i): t for i, t in enumerate(types)}}
-        for number, (text, skipped) in enumerate(_stretches(source, rows[0].number - 1)):
-            frame = pl.read_csv(
-                text,
-                has_header=False,
-                glob=False,
-                skip_lines=skipped,
-                raise_if_empty=False,
-                **settings,
-            )
-            if not number and not _agrees(frame, rows):
-                raise _Balked
-            if frame[:, -1].null_count():
-                frame = _without_empty_rows(frame)
-                if _has_short_row(text, delimiter, skipped, width):
-                    raise _Balked
-            yield frame
-
-    for types in _likely_types(rows, decimal), [pl.String()] * width:
-        try:
-            frame = chunks.stacked(parse(types))
-        except pl.exceptions.PolarsError:
-            continue
-        except _Balked:
-            break
-        return layout.table(source.name, frame, partial(_place, source, delimiter, layout))
-    return None
-
-
-def _stretches(source: Source, skipped: int) -> Iterator[tuple[Path | bytes, int]]:
-    """The text in pieces of whole rows, each with the lines to skip. A cell grows tenfold."""
-    data, start = source.data, 0
-    if memory.fits(10 * len(data)):
-        yield source.for_polars, skipped
-        return
-    for _ in range(skipped):
-        start = data.find(b"\n", start) + 1
-    size = max(1, memory.piece_bytes() // 4)
-    while start < len(data):
-        end = data.find(b"\n", start + size) + 1 or len(data)
-        quotes = data[start:end].count(b'"') if data.find(b'"', start, end) >= 0 else 0
-        while quotes % 2 and end < len(data):  # The line ended inside a cell.
-            if end - start > size + csv.field_size_limit():
-                raise _Balked
-            line = data[end : (end := data.find(b"\n", end) + 1 or len(data))]
-            quotes += line.count(b'"')
-        yield data[start:end], 0
-        start = end
-
-
-def _likely_types(rows: list[Line], decimal: str | None) -> list[pl.DataType]:
-    """Numbers where the head leaves no doubt. Whole numbers stay text, to show any 007."""
-    columns = [set(cells) - {""} for cells in zip(*(line.cells for line in rows), strict=True)]
-    whole = [all(re.fullmatch("0|-?[1-9][0-9]{0,8}", cell) for cell in cells) for cells in columns]
-    if sum(whole) > WIDE and all(whole[i] or not is_number(min(c)) for i, c in enumerate(columns)):
-        small = all(
-            0 <= int(c) < 256 for w, cells in zip(whole, columns, strict=True) if w for c in cells
-        )
-        return [(pl.UInt8() if small else pl.Int64()) if w else pl.String() for w in whole]
-
-    def is_float(cells: set[str]) -> bool:
-        plain = all(re.fullmatch(r"-?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?", cell) for cell in cells)
-        return plain and any("." in cell and not re.match(NUMBER[","], cell) for cell in cells)
-
-    return [pl.Float64() if decimal != "," and is_float(c) else pl.String() for c in columns]
-
-
-def _agrees(frame: pl.DataFrame, rows: list[Line]) -> bool:
-    """Whether Polars read the head's text as `csv` did. It keeps spaces before a cell."""
-    texts = {i for i, kind in enumerate(frame.dtypes) if kind == pl.String}
-    filled = (
-        row
-        for row in frame.head(2 * len(rows)).iter_rows()
-        if any(str(c or "").strip() or c == 0 for c in row)
-    )
-    return all(
-        (row[i] or "").lstrip(" ") == line.cells[i]
-        for row, line in zip(filled, rows, strict=False)
-        for i in texts
-    )
-
-
-def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    texts = pl.col(pl.String).str.strip_chars().fill_null("") == ""
-    return frame.filter(~pl.all_horizontal(texts, pl.exclude(pl.String).is_null()))
-
-
-def _has_short_row(text: Path | bytes, delimiter: str, skipped: int, width: int) -> bool:
-    """Polars pads a short row with nulls. A row that spans lines also counts as short."""
-    lines = pl.scan_lines(text, name="line", glob=False).slice(skipped)
-    bare = pl.col("line").str.replace_all('"[^"]*"', "x")
-    short = bare.str.count_matches(delimiter, literal=True) < width - 1
-    return bool(lines.select((short & (bare.str.strip_chars() != "")).any()).collect().item())
+def _place(reopen: Callable[[], Source], delimiter: str, layout: Layout, row: int) -> str:
+    try:
+        return f"line {next(islice(_rows(reopen(), delimiter, layout), row, None)).number}"
+    except InputError:  # The file has changed or gone since it was read.
+        return f"row {row}"

@@ -1,0 +1,254 @@
+"""The first lines of a table, and what each of them could be: names, units, a title or data.
+
+The columns of numbers and dates are found from the lower lines. Each line is then judged by what
+it has in those columns.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+from covey.reading.text.dates import format_of
+from covey.reading.text.spelling import UNIT, is_missing, spelling_of, value_of
+
+T = TypeVar("T", int, str)
+
+# Of a wider table, this many columns at each end tell enough.
+_ENDS = 64
+_LABEL = re.compile(
+    rf"({UNIT}|(?-i:[AVWKNJCF])|deg ?[CF]?|degrees?|units?|count|avg|smp|max|tot|std|int(eger)?|float|double"
+    r"|number|numeric|real|date(time)?)[-^]?[123²³]?(( ?/ ?|[ ·*])\w{1,4}[-^]?[123²³]?){0,3}"
+    r"|\(.+\)|\[.+\]|\{.+\}|\S+ .+\?|[ymdh]{2,4}([-/.: ][ymdhs]{2,4})+",
+    re.IGNORECASE | re.DOTALL,
+).fullmatch
+
+
+class Line(NamedTuple):
+    """A row of the file that is not empty. `number` counts lines from 1."""
+
+    number: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in map(str.strip, self.cells) if cell]
+
+
+def commonest(values: Iterable[T]) -> T:
+    counts = Counter(values)
+    return max(counts, key=lambda value: (counts[value], value))
+
+
+def sort_of(cell: str) -> str:
+    """`missing`, `word`, `date`, or `number` followed by its unit."""
+    if is_missing(cell):
+        return "missing"
+    if found := spelling_of(cell):
+        return f"number{found.unit or ''}"
+    return "date" if format_of(cell) else "word"
+
+
+class Grid:
+    """`kinds` has a letter for each line and each column of numbers or dates, which are `typed`.
+
+    It is `v` for a value like the column's others, `m` for missing, `w` for anything else, and a
+    space where the line is too short.
+    """
+
+    def __init__(self, lines: Sequence[Line], na: Sequence[str] = ()) -> None:
+        self.lines, half = lines, len(lines) // 2
+        self.width = commonest(len(line.cells) for line in lines[half:])
+        self.filled = [len(line.filled) for line in lines]
+        self.usual = commonest(self.filled[half:])
+        self.sort = cache(lambda cell: "missing" if cell.strip() in na else sort_of(cell))
+        seen = [j for j in range(self.width) if j < _ENDS or j >= self.width - _ENDS]
+        sorts = {j: Counter(map(self.sort, self.column(j, half))) for j in seen}
+        self.typed: dict[int, str] = {}
+        self.texts: list[int] = []
+        for j, counts in sorts.items():
+            words, _ = counts.pop("word", 0), counts.pop("missing", 0)
+            if counts.total() > words:
+                self.typed[j] = commonest(counts.elements())
+            elif words:
+                self.texts.append(j)
+        self.kinds = ["".join(self._kind(line, j) for j in self.typed) for line in lines]
+
+    def column(self, j: int, start: int) -> list[str]:
+        return [line.cells[j] for line in self.lines[start:] if j < len(line.cells)]
+
+    def _kind(self, line: Line, j: int) -> str:
+        if j >= len(line.cells):
+            return " "
+        sort = self.sort(line.cells[j])
+        alike = sort == self.typed[j] or (sort == "number" and self.typed[j] != "date")
+        return "m" if sort == "missing" else "v" if alike else "w"
+
+    def first_full(self) -> int:
+        last = len(self.lines) - 1
+        return next(i for i in range(last + 1) if self.is_full(i) or i == last)
+
+    def follows_gap(self, i: int) -> bool:
+        above = self.lines[i - 1]
+        spanned = sum(cell.count("\n") for cell in above.cells)
+        return i > 0 and self.lines[i].number > above.number + spanned + 1
+
+    def is_full(self, i: int) -> bool:
+        """Whether the line has about as many cells as the table, and is no comment."""
+        cells = self.lines[i].cells
+        if cells[0] == "#" and len(cells) not in (self.width, self.width + 1):
+            return False
+        if cells[0].startswith("# ") and len(cells) != self.width:
+            return False
+        least = self.width if self.width == 2 and self.follows_gap_below(i) else self.width - 1
+        return len(cells) >= least and (2 * self.filled[i] > self.usual or self._is_sparse_names(i))
+
+    def follows_gap_below(self, i: int) -> bool:
+        return i + 1 < len(self.lines) and self.follows_gap(i + 1)
+
+    def _is_sparse_names(self, i: int) -> bool:
+        """Such as `,x` above an index and one column."""
+        return self.width == 2 and self.filled[i] == 1 and self.kinds[i][-1:] == "w"
+
+    def is_wordy(self, i: int) -> bool:
+        return self.kinds[i].count("w") > self.kinds[i].count("v") or not self.typed
+
+    def is_data(self, i: int) -> bool:
+        return "v" in self.kinds[i] and " " not in self.kinds[i] and not self.is_wordy(i)
+
+    def recurs(self, i: int) -> bool:
+        """Whether one of the line's words is found again further down its column."""
+        cells = self.lines[i].cells
+        others = [line for line in self.lines[i + 1 :] if line.cells != cells]
+        return any(
+            self.sort(cells[j]) == "word" and any(o.cells[j : j + 1] == [cells[j]] for o in others)
+            for j in (*self.texts, *self.typed)
+            if j < len(cells)
+        )
+
+    def is_heading(self, i: int) -> bool:
+        """Whether the line has all the marks of column names, and none of a row of data."""
+        line, kinds = self.lines[i], self.kinds[i]
+        if not self.is_full(i) or len(set(line.filled)) < self.filled[i] or self.recurs(i):
+            return False
+        if not self.is_wordy(i):
+            return self.is_numbered(i) is True
+        named = kinds[1:] if not line.cells[0].strip() and 0 in self.typed else kinds
+        return "m" not in named and self.filled[i] >= self.usual - 1
+
+    def is_annotation(self, i: int, top: int) -> bool:
+        """Whether a line under the names in line `top` is a rule, units or questions."""
+        cells, names = self.lines[i].cells, self.lines[top].cells
+        if all(re.fullmatch(r"[-=+: ]*", cell) for cell in cells):
+            return True
+        words = [j for j, kind in zip(self.typed, self.kinds[i], strict=True) if kind == "w"]
+        texts = [cells[j].strip() for j in self.texts if j < len(cells)]
+        below = {cell.strip() for j in self.texts for cell in self.column(j, i + 1)}
+        if "v" in self.kinds[i] or not words or (below - {""}) & set(texts):
+            return False
+        labels = sum(
+            bool(_LABEL(cells[j].strip()))
+            or _squeezed(cells[j : j + 1]) == _squeezed(names[j : j + 1])
+            for j in words
+        )
+        unnamed = bool(texts) and all(map(is_missing, texts)) and "" not in below
+        phrases = {cells[j] for j in words if len(cells[j].split()) > 2}
+        return 2 * labels >= len(words) or unnamed or len(phrases) == len(self.typed) > 1
+
+    def is_numbered(self, i: int) -> bool | None:
+        """Whether a line of numbers is names: years, 0 1 2 3, or a scale. None if it may be."""
+        names = self._numbers(i)
+        below = [self._numbers(row) for row in range(i + 1, min(i + 31, len(self.lines)))]
+        values = [value for row in below for value in row.values()]
+        if not names or not values or "m" in self.kinds[i][1:]:
+            return False
+        numbers, cells = list(names.values()), self.lines[i].cells
+        whole = all(cells[j].strip().isdigit() for j in names)
+        fractions = any(value % 1 for value in values)
+        labelled = "w" in self.kinds[i] or not cells[0].strip() or self._is_odd_label(i)
+        steps = {b - a for a, b in pairwise(numbers)}
+        if whole and all(map(_is_year, numbers)) and len(set(numbers)) == len(numbers):
+            unlike = not any(1000 < value < 4000 for value in values)
+            evenly = len(numbers) > 2 and len(steps) == 1
+            if len(numbers) == 1 and unlike and len(cells) > 1:
+                return labelled or None
+            if len(numbers) > 1 and unlike:
+                return True
+            if evenly and 2 * sum(map(_is_year, values)) < len(values):
+                return True
+        if len(set(numbers)) < max(2, len(numbers)):
+            return False
+        ordered = min(steps) > 0 or max(steps) < 0
+        rarely = not any(
+            len(row) == len(names) and _is_ordered(list(row.values())) for row in below
+        )
+        if ordered and len(numbers) >= 8 and (rarely or (steps == {1} and whole and fractions)):
+            return True
+        if labelled and ordered and len(numbers) > 2 and (len(steps) == 1 or (whole and fractions)):
+            return True
+        if whole and numbers == list(range(len(numbers))):
+            return fractions or labelled or (None if len(numbers) > 3 else False)
+        if len(below) >= 5 and all(
+            _is_outside(v, [r[j] for r in below if j in r]) for j, v in names.items()
+        ):
+            plain = ordered and (len(numbers) > 2 or (whole and fractions))
+            return labelled or plain or (None if whole and fractions else False)
+        if whole and fractions and len(numbers) > 3 and len(steps) == 1 and len(below) >= 5:
+            return None
+        return False
+
+    def _is_odd_label(self, i: int) -> bool:
+        """Such as `sample` above s0, s1 and s2."""
+        cells = self.lines[i].cells
+        return len(self.lines) > i + 3 and any(
+            re.fullmatch(r"\D+", cells[j])
+            and all(re.search(r"\d", c) for c in self.column(j, i + 1))
+            for j in self.texts[:1]
+            if j < len(cells)
+        )
+
+    def _numbers(self, i: int) -> dict[int, float]:
+        cells = self.lines[i].cells
+        found = {j: value_of(cells[j]) for j in list(self.typed)[:_ENDS] if j < len(cells)}
+        return {j: value for j, value in found.items() if value is not None}
+
+    def grouped_names(self, i: int) -> list[str] | None:
+        """Names made of two lines, if line `i` groups columns whose own names are not enough."""
+        if not 0 <= i < len(self.lines) - 2 or self.follows_gap(i + 1):
+            return None
+        upper, lower = ([cell.strip() for cell in line.cells] for line in self.lines[i : i + 2])
+        years = all(map(_is_year, self._numbers(i + 1).values())) and self.is_wordy(i)
+        if len(upper) != len(lower) or not self.typed or ("v" in self.kinds[i + 1] and not years):
+            return None
+        groups = list(upper)
+        for j in range(1, len(groups)):
+            groups[j] = groups[j] or (groups[j - 1] if lower[j] else "")
+        shared = [j for j in self.typed if 0 < j < len(groups) and groups[j - 1] == groups[j] != ""]
+        if not shared or len(set(groups)) < 2 or any(is_missing(lower[j]) for j in shared):
+            return None
+        if len(set(filter(None, lower))) == self.filled[i + 1]:
+            names = [own or group for group, own in zip(upper, lower, strict=True)]
+            return names if names != lower and upper[shared[0]] in ("", groups[shared[0]]) else None
+        pairs = zip(groups, lower, strict=True)
+        names = [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
+        return names if len(set(filter(None, names))) == sum(map(bool, names)) else None
+
+
+def _squeezed(cells: list[str]) -> str:
+    return re.sub(r"[\W_]", "", "".join(cells)).casefold()
+
+
+def _is_ordered(values: list[float]) -> bool:
+    return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
+
+
+def _is_outside(value: float, others: list[float]) -> bool:
+    """Whether the value is further from the others than three times their range."""
+    low, high = min(others, default=value), max(others, default=value)
+    return high > low and not low - 3 * (high - low) <= value <= high + 3 * (high - low)
+
+
+def _is_year(value: float) -> bool:
+    return value % 1 == 0 and 1800 <= value <= 2200

@@ -1,0 +1,98 @@
+"""Negative numbers that stand for missing, such as -999 and -200.
+
+A candidate is the lowest value of a column, and has the look of a code. It is taken for one if it
+is repeated in a column that is otherwise not negative, or lies further from the rest than the rest
+is wide. A code that one column has established holds in all of them.
+"""
+
+import re
+from typing import Any
+
+import polars as pl
+
+from covey.reading.guesses import ColumnGuess
+from covey.runtime import chunks
+
+_NINES = r"99+(\.9+|\.25)?|9\.99+|3276[78]|214748364[78]|[0-9.]+e\+[3-9][0-9]+"
+_ROUND = r"[1-9]00+"
+_OTHERS = r"9+[5-8]|66+|77+|88+"
+# Surveys use these too, but so do thermometers, so they take more evidence.
+_SMALL = r"[1789]"
+_SMALL_REPEATS, _SMALL_VALUES = 5, 5
+_MOST_CODES = 4
+
+
+def find_sentinels(
+    columns: list[pl.Series], known: dict[str, ColumnGuess], afresh: bool
+) -> dict[str, list[float]]:
+    """The codes in each column of numbers. Without `afresh`, only those that `known` has."""
+    lows: dict[str, Any] = {column.name: column.min() for column in columns}
+    signed = [column for column in columns if (lows[column.name] or 0) < 0]
+    own = {c.name: _own(c, lows[c.name], known.get(c.name)) if afresh else [] for c in signed}
+    earlier = {code for guess in known.values() for code in guess.missing}
+    established = {code for code in earlier.union(*own.values()) if code < -9}
+
+    found = {}
+    for column in signed:
+        guess = known.get(column.name)
+        codes = {*own[column.name], *(guess.missing if guess else [])}
+        codes |= {code for code in established if not guess or code < [*guess.span, 0][0]}
+        if present := [code for code in sorted(codes) if count_of(column, [code])]:
+            found[column.name] = present
+    return found
+
+
+def count_of(column: pl.Series, codes: list[float]) -> int:
+    return sum(int(_among(part, codes).sum()) for part in chunks.slices(column))
+
+
+def without(column: pl.Series, codes: list[float]) -> pl.Series:
+    return chunks.mapped(lambda part: part.set(_among(part, codes), None), column)
+
+
+def _among(part: pl.Series, codes: list[float]) -> pl.Series:
+    kind = pl.Float32 if part.dtype == pl.Float32 else pl.Float64
+    return part.cast(kind).is_in(pl.Series(codes, dtype=kind).implode()).fill_null(False)
+
+
+def _looks(pattern: str, value: float) -> bool:
+    return value < 0 and re.fullmatch(pattern, f"{-value:.15g}") is not None
+
+
+def _own(column: pl.Series, low: Any, known: ColumnGuess | None) -> list[float]:
+    """The longest run of the column's lowest values that are codes by its own evidence."""
+    lows = [low]
+    while len(lows) <= _MOST_CODES and _looks(f"{_NINES}|{_ROUND}|{_OTHERS}|{_SMALL}", lows[-1]):
+        above: list[Any] = [part.filter(part > lows[-1]).min() for part in chunks.slices(column)]
+        if (following := min((v for v in above if v is not None), default=None)) is None:
+            alone = len(lows) == 1 and _looks(_NINES, low) and not (known and known.span)
+            return [float(low)] if alone else _longest(column, lows, known)
+        lows.append(following)
+    return _longest(column, lows, known)
+
+
+def _longest(column: pl.Series, lows: list[Any], known: ColumnGuess | None) -> list[float]:
+    for count in reversed(range(1, len(lows))):
+        codes, rest = [float(low) for low in lows[:count]], [lows[count], column.max()]
+        if known and known.span:
+            rest = [min(rest[0], known.span[0]), max(rest[1], known.span[1])]
+        if codes[-1] < rest[0] and _are_codes(column, codes, *rest):
+            return codes
+    return []
+
+
+def _are_codes(column: pl.Series, codes: list[float], low: float, high: float) -> bool:
+    """`low` and `high` bound the rest of the column."""
+    nearest, repeats = codes[-1], count_of(column, codes)
+    if _looks(_SMALL, nearest):
+        varied = len(chunks.distinct(column, 99)) - len(codes) >= _SMALL_VALUES
+        apart = low >= 0 and low - nearest > 1
+        return column.dtype.is_integer() and varied and apart and repeats >= _SMALL_REPEATS
+    far = nearest < low - (high - low) and high > low
+    if all(_looks(_NINES, code) for code in codes):
+        return far or (repeats > 1 and low >= 0)
+    # -200 is an ordinary amount beside 50 and 300, or beside -500.
+    rounded = any(_looks(_ROUND, code) for code in codes)
+    if rounded and (len(codes) > 1 or chunks.every(lambda part: part % 50 == 0, column)):
+        return False
+    return repeats > 1 and (far or low >= 0)
