@@ -2,6 +2,7 @@
 
 import re
 
+import polars as pl
 import pytest
 
 from covey import InputError
@@ -101,6 +102,28 @@ def test_a_file_that_reads_two_ways_is_refused_with_options_that_work(table, tex
     assert options
     for name, value in options:
         assert len(table(text, **{name: value}).frame) >= 2
+
+
+SENTENCES = [
+    "I lost my card, and need 2 new ones.",
+    '"Great" is not the word for it',
+    "Where is my refund?",
+    'The 5" screen broke; I want 20 back, please, now',
+    "Must it take 3 days?",
+    '"Never again, I said',
+]
+
+
+@pytest.mark.parametrize("first", range(len(SENTENCES)))
+@pytest.mark.parametrize("header", [[], ["text"]])
+def test_a_sentence_on_each_line_is_one_column(table, first, header):
+    texts = (SENTENCES * 3)[first:]
+    assert table("\n".join(header + texts), "a.txt").frame.rows() == [(text,) for text in texts]
+    labelled = [("ab"[i % 2], text) for i, text in enumerate(texts)]
+    lines = ["label\ttext"] * len(header) + ["\t".join(row) for row in labelled]
+    assert table("\n".join(lines), "a.tsv").frame.rows() == labelled
+    quoted = pl.DataFrame({"text": texts}).write_csv(include_header=bool(header))
+    assert table(quoted).frame[:, 0].to_list() == texts
 
 
 def test_words_under_the_names_are_data_until_the_option_says_otherwise(table):

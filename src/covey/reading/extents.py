@@ -83,7 +83,7 @@ class Extents:
             places = found.str.extract_groups(r"""\sr=.([A-Z]+)([0-9]+)""").struct.unnest()
             if len(found):
                 letters, rows = places[:, 0].unique().to_list(), places[:, 1].cast(pl.Int64)
-                corners += [(max(map(_column_number, letters)), int(rows.max()))]  # type: ignore[arg-type]
+                corners += [(max(map(_column_number, letters)), int(rows.max()))]
             count += len(found)
         if corners:
             columns, rows_reached = zip(*corners, strict=True)

@@ -170,7 +170,7 @@ def _from_memory(data: Any, name: str) -> Cells | Array:
     if values.dtype.names:
         return frames.from_frame(name, frames.from_records(values.ravel()))
     if np.ma.is_masked(values) and values.dtype.kind in "biuf":
-        values = values.astype(values.dtype if values.dtype.kind == "f" else float).filled(np.nan)
+        values = np.ma.filled(values if values.dtype.kind == "f" else values.astype(float), np.nan)
     return Array(name, values if np.ma.is_masked(values) else np.asarray(values))
 
 

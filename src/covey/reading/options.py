@@ -17,7 +17,9 @@ Shape = str | int | Sequence[int]
 class ReadOptions:
     """Each is worked out from the file unless it is given."""
 
-    delimiter: str | None = option('What separates cells: a character, "tab" or "space".', "C")
+    delimiter: str | None = option(
+        'What separates cells: a character, "tab", "space" or "none".', "C"
+    )
     decimal: str | None = option("The decimal mark: . or ,", "C")
     header: str | int | bool | None = option(
         'The line of the column names, "yes" or "no". With 2-4, the data starts after line 4.',

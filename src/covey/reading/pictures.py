@@ -4,7 +4,7 @@ import io
 import struct
 from contextlib import AbstractContextManager
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
 from covey.palette.tones import Range, as_tones
@@ -39,7 +39,7 @@ def open_picture(name: str, data: bytes, page: int = 0) -> Image.Image:
             pixels = picture.width * picture.height
         except Image.DecompressionBombError:
             pixels = limits.MOST_PIXELS + 1
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise ValueError("it starts like no known format") from None
     limits.refuse_above(pixels, limits.MOST_PIXELS, name, "pixels", "Make it smaller first.")
     return picture

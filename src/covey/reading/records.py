@@ -105,8 +105,8 @@ def _columns(parsed: Any) -> tuple[dict[str, list[Any]], set[str], bool]:
     tables = [p for p in parts if isinstance(p, list) and p and isinstance(p[0], dict)]
     if len(tables) == 1:
         schema = parsed.get("schema")
-        keys = schema.get("primaryKey", []) if isinstance(schema, dict) else []
-        return _columns(tables[0])[0], set(keys), True
+        index = schema.get("primaryKey", []) if isinstance(schema, dict) else []
+        return _columns(tables[0])[0], set(index), True
     if parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         return parsed, set(), True
     if parts and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):

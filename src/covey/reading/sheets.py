@@ -31,7 +31,7 @@ def read_workbook(source: Source, options: ReadOptions, known: Guesses) -> Cells
     """The sheet that was asked for, or else the first visible one that holds rows of numbers."""
     extents = Extents(source)
     with decoding(source.name, "a workbook", CalamineError):
-        book = CalamineWorkbook.from_filelike(source.stream())  # type: ignore[arg-type]
+        book = CalamineWorkbook.from_filelike(source.stream())
         sheets = [one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
         shown = [one.name for one in sheets if one.visible == SheetVisibleEnum.Visible]
         shown = [sheet for sheet in shown if extents.has_cells(sheet)] or book.sheet_names[:1]

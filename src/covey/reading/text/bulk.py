@@ -84,7 +84,7 @@ def read_bulk(
     start = _after_lines(data, skipped) or (3 if data[:3] == b"\xef\xbb\xbf" else 0)
     if any(len(line.cells) != width for line in rows) or _has_lone_return(data):
         return None
-    quotes = _quotes(data, start, delimiter)
+    quotes = check_quotes(data, start, delimiter)
     if quotes is None:
         return None
     spaced = delimiter != " " and data.find(b" ", start) >= 0
@@ -137,7 +137,7 @@ def _has_lone_return(data: Buffer) -> bool:
     )
 
 
-def _quotes(data: Buffer, start: int, delimiter: str) -> bool | None:
+def check_quotes(data: Buffer, start: int, delimiter: str) -> bool | None:
     """Whether a quoted cell starts with a space. None if a quotation mark is out of place."""
     codes, edges = np.frombuffer(data, np.uint8), np.zeros(256, bool)
     edges[[ord(delimiter), _QUOTE, _FEED, _RETURN]] = True

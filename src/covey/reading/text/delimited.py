@@ -1,25 +1,25 @@
 """Text tables: separated by a character, or aligned with spaces.
 
-CleverCSV finds the separator, and Python's `csv` reads the cells. The rows of a large file go to
-Polars (`bulk`), and come back to `csv` if the two might disagree.
+Python's `csv` reads the cells. The rows of a large file go to Polars (`bulk`), and come back to
+`csv` if the two might disagree.
 """
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 
 import polars as pl
 
 from covey.reading.guesses import Guesses
 from covey.reading.options import ReadOptions
 from covey.reading.source import Source
-from covey.reading.table import Cells, folded
+from covey.reading.table import Cells
 from covey.reading.text.bulk import Bulk, read_bulk
-from covey.reading.text.encoding import not_text
+from covey.reading.text.dialect import find_delimiter, regularised
+from covey.reading.text.encoding import text_lines
 from covey.reading.text.grid import Line
 from covey.reading.text.layout import (
     Layout,
@@ -29,7 +29,6 @@ from covey.reading.text.layout import (
     head_of,
     remarks_note,
 )
-from covey.reading.text.spelling import is_missing, is_number
 from covey.runtime import chunks, spill
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
@@ -38,7 +37,6 @@ from covey.runtime.spans import span_rows
 # Smaller files are read by `csv` alone.
 BULK_BYTES = 2**17
 _TAIL_BYTES = 2**13
-_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
 _USUAL_MARKS = {",": ".", ";": ","}
 
 csv.field_size_limit(2**24)
@@ -46,9 +44,8 @@ csv.field_size_limit(2**24)
 
 def read_delimited(source: Source, options: ReadOptions, known: Guesses) -> Cells:
     """`source` is UTF-8."""
-    delimiter = _given_delimiter(options.delimiter) or _sniff(source, options, known)
-    if delimiter == " ":
-        source = _single_spaced(source)
+    delimiter = find_delimiter(source, options, known)
+    source = regularised(source, delimiter)
     head = head_of(_lines(source, delimiter), options)
     layout = find_layout(source.name, head, options, known)
     if delimiter == "," and not options.delimiter and _may_be_one_column(head, layout):
@@ -76,85 +73,8 @@ def _text_again(bulk: Bulk, names: list[str], wanted: list[str]) -> list[pl.Seri
     return list(map(pl.Series.alias, bulk.text([positions[name] for name in wanted]), wanted))
 
 
-def _text(source: Source) -> Iterator[str]:
-    try:
-        with io.TextIOWrapper(source.stream(), "utf-8-sig", newline="") as lines:  # type: ignore[type-var]
-            yield from lines
-    except UnicodeError as error:
-        raise not_text(source.name) from error
-
-
-def _given_delimiter(given: str | None) -> str | None:
-    delimiter = _NAMED.get(given or "", given)
-    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
-        raise InputError(
-            f'{argument("delimiter")} is "{given}". Give one plain character, "tab" or "space".'
-        )
-    return delimiter
-
-
-def _sniff(source: Source, options: ReadOptions, known: Guesses) -> str:
-    text = islice(_text(source), min(options.header_lines() or [1]) - 1, None)
-    text_lines = dropwhile(lambda line: line.startswith(("# ", "##")), text)
-    lines = [line.rstrip("\r\n") for line in islice(text_lines, 40) if line.strip()]
-    if lines and (told := re.match(r'"?sep=([,;|\t])"?$', lines[0])):
-        return told[1]
-    if known.delimiter and known.headed:
-        names = set(map(folded, known.names))
-        split = (line.replace('"', "").split(known.delimiter) for line in lines[:10])
-        if any(len(names.intersection(map(folded, cells))) > 1 for cells in split):
-            return known.delimiter
-    # The later lines are past any title, and a few thousand characters tell enough.
-    width = max(map(len, lines), default=1)
-    sample = [line[:4000] for line in lines[-max(3, min(20, 4000 // width)) :]]
-    delimiter = _separator(sample) or ("," if "," in "".join(lines[:1]) else ";")
-    body = sample[len(sample) // 2 :]
-    split, aligned = (
-        [next(csv.reader([line], delimiter=delimiter)) for line in body],
-        list(map(_words, body)),
-    )
-    by_mark = _number_share(split)
-    by_space = _number_share(aligned) if all(len(row) > 1 for row in aligned) else 0
-    columns = len(set(map(len, aligned))) == 1 or by_space > 0.5
-    unsplit = by_mark == 0 and (
-        2 * sum(len(row) > 1 for row in split) <= len(split) or by_space > 0.5
-    )
-    return " " if by_space > by_mark and columns and (unsplit or by_space == 1) else delimiter
-
-
-def _separator(sample: list[str]) -> str | None:
-    present = [mark for mark in ",;\t|" if any(mark in line for line in sample)]
-    counts = {line.count(present[0]) for line in sample} if len(present) == 1 else set()
-    if len(present) < 2 and len(counts) < 2:
-        return "".join(present)
-    import clevercsv
-
-    try:
-        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=present)
-    except clevercsv.Error:
-        return None
-    return dialect.delimiter if dialect else None
-
-
-def _number_share(rows: list[list[str]]) -> float:
-    cells = [cell.strip('" ') for row in rows for cell in row[:20] if not is_missing(cell)]
-    spaced = re.compile(r"[0-9.,] +[-+.0-9]|,$").search
-    plain = [is_number(cell) and not spaced(cell) for cell in cells]
-    return sum(plain) / max(1, len(cells))
-
-
-def _words(line: str) -> list[str]:
-    return re.findall(r'(?:"[^"]*")+|\S+', line) if '"' in line else line.split()
-
-
-def _single_spaced(source: Source) -> Source:
-    lines = (" ".join(_words(line)) + "\n" for line in _text(source))
-    batches = iter(lambda: "".join(islice(lines, 1024)).encode(), b"")
-    return Source(source.name, spill.spooled(batches))
-
-
 def _lines(source: Source, delimiter: str) -> Iterator[Line]:
-    reader = csv.reader(_text(source), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(text_lines(source), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 1
     try:
         for cells in reader:

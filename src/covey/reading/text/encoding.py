@@ -1,6 +1,7 @@
 """Any text input as UTF-8. chardet tells it from UTF-16 and cp1252, which Excel saves."""
 
 import codecs
+import io
 from collections.abc import Iterator
 
 import numpy as np
@@ -33,7 +34,16 @@ def as_utf8(source: Source, given: str | None, usual: str | None) -> tuple[Sourc
     return Source(source.name, spill.spooled(_transcoded(source, encoding))), encoding
 
 
-def not_text(name: str, encoding: str = "utf-8") -> InputError:
+def text_lines(source: Source) -> Iterator[str]:
+    """Of UTF-8 text, each with its own ending."""
+    try:
+        with io.TextIOWrapper(source.stream(), "utf-8-sig", newline="") as lines:  # type: ignore[type-var]
+            yield from lines
+    except UnicodeError as error:
+        raise _not_text(source.name, "utf-8") from error
+
+
+def _not_text(name: str, encoding: str) -> InputError:
     return InputError(
         f"{name} is not {encoding.upper()} text. Check that it is a table, and name its encoding"
         f" with {argument('encoding')}."
@@ -66,4 +76,4 @@ def _transcoded(source: Source, encoding: str) -> Iterator[bytes]:
         for text in codecs.iterdecode(pieces, encoding):
             yield text.encode(errors="replace")
     except UnicodeError as error:
-        raise not_text(source.name, encoding) from error
+        raise _not_text(source.name, encoding) from error

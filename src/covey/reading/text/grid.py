@@ -19,8 +19,9 @@ T = TypeVar("T", int, str)
 # Of a wider table, this many columns at each end tell enough.
 _ENDS = 64
 _LABEL = re.compile(
-    rf"({UNIT}|(?-i:[AVWKNJCF])|deg ?[CF]?|degrees?|units?|count|avg|smp|max|tot|std|int(eger)?|float|double"
-    r"|number|numeric|real|date(time)?)[-^]?[123²³]?(( ?/ ?|[ ·*])\w{1,4}[-^]?[123²³]?){0,3}"
+    rf"({UNIT}|(?-i:[AVWKNJCF])|deg ?[CF]?|degrees?|units?|count|avg|smp|max|tot|std|int(eger)?"
+    r"|float|double|number|numeric|real|date(time)?)[-^]?[123²³]?"
+    r"(( ?/ ?|[ ·*])\w{1,4}[-^]?[123²³]?){0,3}"
     r"|\(.+\)|\[.+\]|\{.+\}|\S+ .+\?|[ymdh]{2,4}([-/.: ][ymdhs]{2,4})+",
     re.IGNORECASE | re.DOTALL,
 ).fullmatch
@@ -49,6 +50,12 @@ def sort_of(cell: str) -> str:
     if found := spelling_of(cell):
         return f"number{found.unit or ''}"
     return "date" if format_of(cell) else "word"
+
+
+def is_sentence(cell: str) -> bool:
+    words = cell.split(maxsplit=12)
+    closed = len(words) > 1 and cell.endswith((".", "!", "?"))
+    return closed or sum(word.strip("\"'(")[:1].isalpha() for word in words) > 3
 
 
 class Grid:
@@ -127,6 +134,20 @@ class Grid:
             for j in (*self.texts, *self.typed)
             if j < len(cells)
         )
+
+    def is_like_the_rest(self, i: int) -> bool:
+        """In a table of words alone: whether the line has a common value, or is a sentence too."""
+        line = self.lines[i]
+        others = [other.cells for other in self.lines[i + 1 :] if other.cells != line.cells]
+        sentences = []
+        for j in self.texts if len(line.cells) == self.width else []:
+            cell, below = line.cells[j].strip(), [row[j].strip() for row in others if j < len(row)]
+            if cell and below.count(cell) > 1:
+                return True
+            if 2 * sum(map(is_sentence, below)) > len(below):
+                asks = cell.endswith("?") and not any(other.endswith("?") for other in below)
+                sentences.append(is_sentence(cell) and not asks)
+        return bool(sentences) and all(sentences)
 
     def is_heading(self, i: int) -> bool:
         """Whether the line has all the marks of column names, and none of a row of data."""

@@ -295,7 +295,7 @@ class _Finder:
         grid, kinds = self.grid, self.grid.kinds[top]
         if known.headed is False and "w" not in kinds:
             return False
-        if self._stands_apart(top):
+        if self._stands_apart(top) or (not grid.typed and grid.is_like_the_rest(top)):
             return False
         if grid.is_wordy(top) or grid.grouped_names(top):
             return True

@@ -73,7 +73,8 @@ def _own(column: pl.Series, low: Any, known: ColumnGuess | None) -> list[float]:
 
 def _longest(column: pl.Series, lows: list[Any], known: ColumnGuess | None) -> list[float]:
     for count in reversed(range(1, len(lows))):
-        codes, rest = [float(low) for low in lows[:count]], [lows[count], column.max()]
+        codes = [float(low) for low in lows[:count]]
+        rest: list[Any] = [lows[count], column.max()]
         if known and known.span:
             rest = [min(rest[0], known.span[0]), max(rest[1], known.span[1])]
         if codes[-1] < rest[0] and _are_codes(column, codes, *rest):
