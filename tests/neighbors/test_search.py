@@ -74,7 +74,7 @@ def test_it_follows_a_new_metric_and_survives_pickling():
         (lambda s: s.kneighbors(X[:, :2]), "2 features"),
         (lambda s: s.kneighbors(X * np.nan), "NaN"),
         (lambda s: s.radius_neighbors(X, -1), "radius is -1"),
-        (lambda s: s.set_params(metric="hamming").fit(X), "metric is 'hamming'"),
+        (lambda s: s.set_params(metric="taxicab").fit(X), "metric is 'taxicab'"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -61,7 +61,7 @@ def is_sparse(given: Any) -> bool:
 
 def _dense(sparse: Any, name: str) -> np.ndarray:
     advice = (
-        "Covey makes it dense, so first reduce its columns, as scikit-learn's TruncatedSVD does."
+        "It is made dense here, so first reduce its columns, as scikit-learn's TruncatedSVD does."
     )
     refuse_above(
         math.prod(sparse.shape), MOST_SPARSE_VALUES, f"{name}, a sparse matrix,", "cells", advice

@@ -2,13 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from covey.base.settings import one_of
 from covey.engine.rows import DOT, MANHATTAN, SQUARED
-from covey.runtime.errors import InputError
 from covey.runtime.threads import map_ranges
 
 
@@ -44,18 +42,6 @@ METRICS = {
     "cosine": Metric(SQUARED, unit=True),
     "dot": Metric(DOT),
 }
-
-
-_OTHER_NAMES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
-
-
-def metric_name(name: Any, p: Any, allowed: Collection[str] = METRICS) -> str:
-    """Covey's name for a metric that may be given as scikit-learn takes it."""
-    if not isinstance(name, str) or name not in ("minkowski", *_OTHER_NAMES):
-        return one_of(name, "metric", allowed)
-    if name == "minkowski" and p not in (1, 2):
-        raise InputError(f"p is {p!r}. Give 1 for Manhattan distance, or 2 for Euclidean.")
-    return _OTHER_NAMES.get(name) or ("manhattan" if p == 1 else "euclidean")
 
 
 def as_metric(name: str, allowed: Collection[str] = METRICS) -> Metric:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.base.settings import as_seed
-from covey.base.targets import as_column, as_values, encode
+from covey.base.targets import as_column, as_values, encode, target_columns
 from covey.base.validation import as_weights
 from covey.runtime.errors import InputError
 from covey.runtime.limits import refuse_above
@@ -65,9 +65,16 @@ def train_test_split(X: Any, y: Any, test_size: float = 0.2, random_state: Any =
 
 
 def accuracy(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """The share of answers that are right."""
-    _, truth, given = _together(y_true, y_pred)
-    return float(np.average(truth == given, weights=_weights(sample_weight, len(truth))))
+    """The share of answers that are right. With several targets, all of a row's must be."""
+    truths, answers = target_columns(y_true), target_columns(y_pred)
+    if len(truths) != len(answers):
+        raise InputError(
+            f"y has {len(truths)} targets, and the answers {len(answers)}. Make them agree."
+        )
+    right = np.all(
+        [np.equal(*_together(*pair)[1:]) for pair in zip(truths, answers, strict=True)], 0
+    )
+    return float(np.average(right, weights=_weights(sample_weight, len(right))))
 
 
 class Confusions(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.base.conversion import as_numbers
+from covey.base.conversion import as_numbers, in_this_process, is_sparse
 from covey.base.dask_input import is_dask
 from covey.base.validation import as_blocks, values_for
 from covey.runtime import spill
@@ -79,13 +79,13 @@ def label_counts(labels: Any, k: int) -> np.ndarray:
     )
 
 
-def as_classes(y: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Two classes or more, and each row's place among them."""
+def as_classes(y: Any, count: int, least: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, at `least` so many, and each row's place among them."""
     classes, codes = encode(as_column(y, count))
     if not is_single(y):
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
         warnings.warn(familiar(DataConversionWarning, message), stacklevel=3)
-    if len(classes) < 2:
+    if len(classes) < least:
         raise InputError(f'y has one class only, "{classes[0]}". Give rows of two classes or more.')
     if classes.dtype.kind == "f" and (classes % 1).any() and 2 * len(classes) > count:
         raise InputError("Unknown label type: y is continuous. Give classes, or use a regressor.")
@@ -97,6 +97,16 @@ def as_values(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
     values = values_for(as_numbers(required(y), name), count, name)
     as_blocks(values if values.ndim == 2 else values[:, None], name)
     return spill.copy(values, np.float64)
+
+
+def target_columns(y: Any) -> list[Any]:
+    """Each of several targets on its own. One target is left as it is."""
+    if (
+        is_single(required(y))
+        or (table := in_this_process(y.toarray() if is_sparse(y) else y, "y")).ndim != 2
+    ):
+        return [y]
+    return list(table.T) if table.shape[1] > 1 else [y]
 
 
 def required(y: Any) -> Any:

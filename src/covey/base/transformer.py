@@ -9,12 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.base.conversion import as_numbers
+from covey.base.conversion import as_numbers, is_sparse
 from covey.base.dask_input import is_dask
 from covey.base.estimator import Estimator
 from covey.base.settings import one_of
 from covey.base.state import Saved
 from covey.engine.rows import as_rows
+from covey.runtime.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Transformer(Estimator, ABC):
         kind = self._output_kind()
         if kind == "default" or is_dask(rows):
             return rows
+        if is_sparse(rows):
+            raise InputError(
+                f"The result is sparse, which a {kind} frame cannot hold. Call"
+                ' set_output(transform="default").'
+            )
         names = list(self.get_feature_names_out())
         if kind == "polars":
             import polars

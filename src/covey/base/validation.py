@@ -42,21 +42,11 @@ def as_blocks(
     checked by `Blocks.moments` or `Blocks.project`, one of which must come first. With `keep`,
     nothing that the caller does to `given` later changes the rows. `gaps` lets NaN through.
     """
+    if is_sparse(given):
+        check_shape(given.shape, name)
     client = dask_input.client_of(given)
     array = dask_input.as_array(given, client) if client else as_numbers(given, name)
-    if array.ndim and not len(array):
-        raise InputError(f"{name} has no rows. Give it at least one.")
-    if array.ndim < 2:
-        raise InputError(
-            f"{name} has shape {array.shape}, but needs rows and columns. Reshape your data with "
-            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
-        )
-    count, width = len(array), math.prod(array.shape[1:])
-    if not 0 < width <= MOST_COLUMNS:
-        raise InputError(
-            f"{name} has {width:,} feature(s) (shape={array.shape}) while a minimum of 1 is"
-            f" required. It may have up to {MOST_COLUMNS:,} columns."
-        )
+    count, width = check_shape(array.shape, name)
     if keep and not (dask_input.is_dask(given) or is_sparse(given) or is_settled(given)):
         array = spill.copy(array, as_rows(array[:0].reshape(0, width)).values.dtype)
     arrays: list[Any] = [
@@ -74,6 +64,24 @@ def as_blocks(
     if not data.counted:
         raise InputError(_ALL_ZERO)
     return data
+
+
+def check_shape(shape: tuple[int, ...], name: str) -> tuple[int, int]:
+    """The number of rows, and of values in each."""
+    if shape and not shape[0]:
+        raise InputError(f"{name} has no rows. Give it at least one.")
+    if len(shape) < 2:
+        raise InputError(
+            f"{name} has shape {shape}, but needs rows and columns. Reshape your data with "
+            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+        )
+    count, width = shape[0], math.prod(shape[1:])
+    if not 0 < width <= MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {width:,} feature(s) (shape={shape}) while a minimum of 1 is"
+            f" required. It may have up to {MOST_COLUMNS:,} columns."
+        )
+    return count, width
 
 
 def _beside(given: Any, name: str, client: Any) -> Any:
@@ -178,7 +186,10 @@ def _bad_value(name: str, names: list[str] | None, start: int, matrix: np.ndarra
     limit = np.float64(LARGEST_VALUE)
     row = int(spill.mapped(lambda some: (abs(some) <= limit).all(axis=1), matrix).argmin())
     column = int(np.argmin(np.abs(matrix[row]) <= limit))
-    value, place = matrix[row, column], place_of(name, names, (start + row, column))
+    return unusable_value(place_of(name, names, (start + row, column)), matrix[row, column])
+
+
+def unusable_value(place: str, value: float) -> InputError:
     if np.isnan(value):
         return InputError(f"{place} is NaN. Fill in missing values, or leave their rows out.")
     if np.isinf(value):

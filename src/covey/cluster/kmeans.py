@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.base.conversion import as_numbers, column_labels, ordered_like
-from covey.base.device_input import as_blocks_on
 from covey.base.estimator import by_rows
 from covey.base.settings import as_seed, finite_number, one_of, whole_number
+from covey.base.sparse_input import as_measured_rows
 from covey.base.targets import label_counts
 from covey.base.transformer import Transformer
 from covey.cluster.breathing import breathe
@@ -122,11 +122,8 @@ class KMeans(Transformer):
             warnings.warn(familiar(ConvergenceWarning, message), stacklevel=2)
         return self
 
-    def fit_quietly(self, *arguments: Any, **settings: Any) -> "KMeans":
-        return fit_quietly(self, *arguments, **settings)
-
-    def shortfall(self) -> str | None:
-        return _shortfall(self)
+    def fit_quietly(self, *arguments: Any) -> "KMeans":
+        return fit_quietly(self, *arguments)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -168,7 +165,7 @@ class KMeans(Transformer):
         return model
 
     def _read(self, X: Any, **how: Any) -> Blocks:
-        return as_blocks_on(self.device, X, unit=is_cosine(self.metric), **how)
+        return as_measured_rows(self.device, X, unit=is_cosine(self.metric), **how)
 
     def _with_centres(self, X: ArrayLike, weights: ArrayLike | None = None) -> tuple[Blocks, Rows]:
         data = self._like_training(X, weights=weights)

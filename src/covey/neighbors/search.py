@@ -6,31 +6,30 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.base.device_input import as_blocks_on
 from covey.base.estimator import Estimator, with_n_jobs
-from covey.base.metrics import METRICS, Metric, metric_name
-from covey.base.settings import finite_number, one_of, whole_number
+from covey.base.settings import one_of, whole_number
 from covey.base.state import Saved
 from covey.engine.blocks.local import Blocks, Searchable
 from covey.engine.search.heap import NOBODY
+from covey.neighbors.distances import NAMES, Distance, as_distance
+from covey.neighbors.radius import Piece, RadiusSearch, as_radii
 from covey.runtime import spill
 from covey.runtime.devices import on_host
 from covey.runtime.errors import InputError
-from covey.runtime.spans import spans
 
-# A radius search asks for this many neighbours, and eight times more wherever all were inside.
-_FIRST_GUESS = 8
+# The distances and indices of this many neighbours take 16 GiB.
+MOST_NEIGHBOURS = 2**30
 
 
 class Searcher(Estimator):
     """Stores rows, and finds the nearest of them."""
 
     n_neighbors: Any
-    metric: str
+    metric: Any
     p: float
     device: str
     metric_params: dict[str, Any] | None
-    _metrics: tuple[str, ...] = ("euclidean", "manhattan", "cosine")
+    _metrics: tuple[str, ...] = tuple(name for name in NAMES if name != "dot")
     _saved: tuple[str | Saved, ...] = ("points_", "n_samples_fit_")
 
     @with_n_jobs
@@ -47,8 +46,7 @@ class Searcher(Estimator):
             distances, indices = among_stored(self, None, k)
         else:
             self._check_k(k, self.n_samples_fit_)
-            found = self._like_training(X).search(self._index, k)
-            distances, indices = self._metric.finish(found.distances), found.indices
+            distances, indices = self._nearest(self._like_training(X), k)
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(
@@ -60,16 +58,21 @@ class Searcher(Estimator):
         return self._graph(mode, sizes, distances.ravel(), indices.ravel())
 
     @property
-    def effective_metric_(self) -> str:
+    def effective_metric_(self) -> Any:
         """The metric under Covey's name for it."""
         self._check_fitted()
-        return self._metric_name()
+        return self._metric.name
 
-    def _metric_name(self) -> str:
-        given = self.metric_params or {}
-        if set(given) - {"p"}:
-            raise InputError(f'metric_params is {given!r}. It may hold only "p".')
-        return metric_name(self.metric, given.get("p", self.p), self._metrics)
+    @property
+    def effective_metric_params_(self) -> dict[str, Any]:
+        """The arguments that it is given."""
+        self._check_fitted()
+        return self._metric.params
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
 
     def _graph(
         self, mode: str, sizes: np.ndarray, distances: np.ndarray, indices: np.ndarray
@@ -85,34 +88,44 @@ class Searcher(Estimator):
         return {name: on_host(value) for name, value in vars(self).items() if name != "_built"}
 
     @property
-    def _metric(self) -> Metric:
-        return METRICS[self._metric_name()]
-
-    @property
-    def _index(self) -> Searchable:
-        """Made when first needed, as after loading, and again if the metric is set anew."""
-        return self._stored()[1]
+    def _metric(self) -> Distance:
+        return as_distance(self.metric, self.p, self.metric_params, self._metrics)
 
     def _read(self, X: Any, **how: Any) -> Blocks:
-        return as_blocks_on(self.device, X, unit=self._metric.unit, **how)
+        return self._metric.read(self.device, X, **how)
 
     def _stored(self) -> tuple[Blocks, Searchable]:
+        """Made when first needed, as after loading, and again if the settings for it change."""
         built = vars(self).get("_built")
-        if built is None or built[0] != (self._metric, self.device):
+        if built is None or built[0] != self._built_for():
             built = self._build(self._read(self.points_, name="points_"))
         return built[1], built[2]
 
     def _build(self, data: Blocks) -> tuple[Any, Blocks, Searchable]:
-        self._built = (self._metric, self.device), data, data.index(self._metric.summed)
+        self._built = self._built_for(), data, self._metric.index(data)
         return self._built
 
-    def _store(self, X: ArrayLike, data: Blocks) -> None:
-        self.points_, self.n_samples_fit_ = data.values, data.count
-        self._build(data)
-        self._remember_columns(X, data.width)
+    def _built_for(self) -> Any:
+        given = self.metric_params or {}
+        params = {name: item if np.isscalar(item) else id(item) for name, item in given.items()}
+        return self.metric, self.p, params, self.device
 
-    def among_stored(self, *arguments: Any) -> tuple[np.ndarray, np.ndarray]:
-        return among_stored(self, *arguments)
+    def _nearest(self, queries: Blocks, k: int, selves: np.ndarray | None = None) -> Any:
+        """Distances and indices, without each query's own row among the stored ones."""
+        indices, distances = queries.search(self._stored()[1], k + (selves is not None))
+        if selves is not None:
+            distances, indices = spill.mapped(_without_selves, indices, distances, selves)
+        if self.metric == "precomputed" and (lacking := indices[:, -1] == NOBODY).any():
+            raise InputError(
+                f"{k} neighbours were asked for, but row {lacking.argmax()} of the sparse matrix"
+                " stores fewer distances. Store more, or ask for fewer."
+            )
+        return self._metric.finish(distances), indices
+
+    def _store(self, X: ArrayLike, data: Blocks) -> None:
+        self._build(data)
+        self.points_, self.n_samples_fit_ = data.values, data.count
+        self._remember_columns(X, data.width)
 
     @staticmethod
     def _check_k(k: int, count: int, what: str = "rows") -> None:
@@ -137,9 +150,11 @@ class NearestNeighbors(Searcher):
     Args:
         n_neighbors: How many `kneighbors` gives.
         radius: How far `radius_neighbors` reaches.
-        metric: `"euclidean"`, `"manhattan"`, `"cosine"`, or `"dot"` for the largest inner
-            products. Its distance is minus the product.
-        p: For `"minkowski"`: 2 is Euclidean, and 1 Manhattan. `metric_params` may hold it too.
+        metric: `"minkowski"`, `"euclidean"`, `"manhattan"`, `"chebyshev"`, `"cosine"`,
+            `"haversine"`, `"precomputed"`, another of SciPy's, or a function of two rows. `"dot"`
+            finds the largest inner products, and its distance is minus the product.
+        p: For `"minkowski"`: any power above 0. 2 is Euclidean, and 1 Manhattan.
+        metric_params: The metric's further arguments, such as `VI` for `"mahalanobis"`.
         n_jobs: Caps the threads.
         device: `"cpu"`, or `"cuda"` for a GPU, which gives the same answer.
         algorithm, leaf_size: As in scikit-learn. They change nothing, as each search is exact.
@@ -148,13 +163,13 @@ class NearestNeighbors(Searcher):
         points_: The stored rows.
     """
 
-    _metrics = tuple(METRICS)
+    _metrics = NAMES
 
     def __init__(
         self,
         n_neighbors: int = 5,
         radius: float = 1.0,
-        metric: str = "minkowski",
+        metric: Any = "minkowski",
         *,
         p: float = 2,
         n_jobs: int | None = None,
@@ -171,7 +186,8 @@ class NearestNeighbors(Searcher):
     @with_n_jobs
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Store the rows. `y` is ignored."""
-        whole_number(self.n_neighbors, "n_neighbors")
+        if self.n_neighbors is not None:
+            whole_number(self.n_neighbors, "n_neighbors")
         self._store(X, self._read(X, keep=True))
         return self
 
@@ -179,14 +195,26 @@ class NearestNeighbors(Searcher):
     def radius_neighbors(
         self,
         X: ArrayLike | None = None,
-        radius: float | None = None,
+        radius: ArrayLike | None = None,
         return_distance: bool = True,
         sort_results: bool = True,
     ) -> Any:
-        """For each query, the distances and the indices of all within the radius, always sorted."""
-        self._check_fitted()
-        pieces = list(within(self, X, radius))
-        distances, indices = np.empty((2, sum(len(piece[0]) for piece in pieces)), object)
+        """For each query, the distances and the indices of all within the radius, always sorted.
+
+        `radius` may be infinite, or have a value for each query.
+        """
+        radial, pieces, total = _radial(self, X, radius), [], 0
+        too_many = radial.surely_more(MOST_NEIGHBOURS)
+        for piece in () if too_many else radial.pieces():
+            pieces.append(piece)
+            if too_many := (total := total + len(piece.indices)) > MOST_NEIGHBOURS:
+                break
+        if too_many:
+            raise InputError(
+                f"More than {MOST_NEIGHBOURS:,} pairs are within the radius, which is the limit."
+                " Give a smaller one, or drop repeated rows."
+            )
+        distances, indices = np.empty((2, radial.queries.count), object)
         for rows, sizes, near, which in pieces:
             ends = sizes.cumsum().tolist()
             for row, start, end in zip(rows.tolist(), [0, *ends], ends, strict=False):
@@ -196,7 +224,7 @@ class NearestNeighbors(Searcher):
     def radius_neighbors_graph(
         self,
         X: ArrayLike | None = None,
-        radius: float | None = None,
+        radius: ArrayLike | None = None,
         mode: str = "connectivity",
         sort_results: bool = True,
     ) -> Any:
@@ -204,9 +232,6 @@ class NearestNeighbors(Searcher):
         distances, indices = self.radius_neighbors(X, radius)
         sizes = np.fromiter(map(len, indices), int)
         return self._graph(mode, sizes, np.concatenate(distances), np.concatenate(indices))
-
-    def within(self, *arguments: Any) -> Any:
-        return within(self, *arguments)
 
 
 def neighbor_count(search: Searcher) -> int:
@@ -218,46 +243,34 @@ def neighbor_count(search: Searcher) -> int:
 def among_stored(
     search: Searcher, rows: np.ndarray | None, k: int, values: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The neighbours of some or all stored rows, each without itsearch. `values` are theirs."""
-    data, index = search._stored()
+    """The neighbours of some or all stored rows, each without itself. `values` are theirs."""
+    data = search._stored()[0]
     search._check_k(k, data.count - 1, "other rows")
     if values is not None:
         queries = search._read(values)
     else:
         queries = data if rows is None else data.take(rows)
-    found = queries.search(index, k + 1)
-    selves = spill.numbers(data.count) if rows is None else rows
-    distances, indices = spill.mapped(_without_selves, *found, selves)
-    return search._metric.finish(distances), indices
+    return search._nearest(queries, k, spill.numbers(data.count) if rows is None else rows)
 
 
 def within(
-    search: NearestNeighbors, X: ArrayLike | None = None, radius: float | None = None
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-    """`radius_neighbors` in bounded pieces, which come in no set order.
+    search: NearestNeighbors, X: ArrayLike | None = None, radius: ArrayLike | None = None
+) -> Iterator[Piece]:
+    """`radius_neighbors` in bounded pieces, which come in no set order."""
+    return _radial(search, X, radius).pieces()
 
-    A piece has some queries' rows, how many each found, and their distances and indices.
-    """
+
+def surely_more_pairs(
+    search: NearestNeighbors, X: ArrayLike | None, radius: ArrayLike | None, most: int
+) -> bool:
+    """Whether a sample of the queries shows that `within` would find over `most` pairs."""
+    return _radial(search, X, radius).surely_more(most)
+
+
+def _radial(search: NearestNeighbors, X: ArrayLike | None, radius: Any) -> RadiusSearch:
     search._check_fitted()
-    reach = finite_number(
-        search.radius if radius is None else radius,
-        "radius",
-        least=-np.inf if search.metric == "dot" else 0,
-    )
     stored, index = search._stored()
     queries = stored if X is None else search._like_training(X)
-    for span in spans(queries.count, 64):
-        pending, k = np.arange(span.start, span.stop), _FIRST_GUESS
-        while len(pending):
-            k, again = min(k, stored.count), []
-            for some in spans(len(pending), 32 * max(k, stored.width)):
-                rows = pending[some]
-                found = queries.take(rows).search(index, k, search._metric.largest_sum(reach))
-                full = (found.indices[:, -1] != NOBODY) & (k < stored.count)
-                again.append(rows[full])
-                rows, which, near = rows[~full], found.indices[~full], found.distances[~full]
-                kept = (which != NOBODY) & (search._metric.finish(near) <= reach)
-                if X is None:
-                    kept &= which != rows[:, None]
-                yield rows, kept.sum(axis=1), near[kept], which[kept]
-            pending, k = np.concatenate(again), 8 * k
+    given = search.radius if radius is None else radius
+    radii = as_radii(given, queries.count, signed=search.metric == "dot")
+    return RadiusSearch(search._metric, index, stored.count, queries, radii, own=X is None)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from covey.base.estimator import with_n_jobs
 from covey.base.scoring import accuracy, r_squared
 from covey.base.settings import one_of, whole_number
-from covey.base.targets import as_classes, as_values
+from covey.base.targets import as_classes, as_values, target_columns
 from covey.engine.blocks.draws import some_rows
 from covey.neighbors.search import Searcher, among_stored
 from covey.neighbors.tally import running_winners
@@ -28,7 +28,7 @@ class _Voter(Searcher, ABC):
         self,
         n_neighbors: int | str = 5,
         weights: Any = "uniform",
-        metric: str = "minkowski",
+        metric: Any = "minkowski",
         *,
         p: float = 2,
         n_jobs: int | None = None,
@@ -58,9 +58,6 @@ class _Voter(Searcher, ABC):
             self.leave_one_out_ = leave_one_out(self, max(1, min(MOST_TRIED, data.count - 1)))
             self.n_neighbors_ = 1 + int(self.leave_one_out_.argmax())
         return self
-
-    def leave_one_out(self, most: int) -> np.ndarray:
-        return leave_one_out(self, most)
 
     def _votes(self, distances: np.ndarray) -> np.ndarray:
         """Each neighbour's weight. Rows at distance 0 leave none to the others."""
@@ -96,51 +93,81 @@ class KNeighborsClassifier(_Voter):
             accuracy, and keeps it in `n_neighbors_`, with all of those in `leave_one_out_`.
         weights: `"uniform"`, `"distance"` for votes of one over the distance, or a function that
             gives the votes for an array of distances.
-        metric: `"euclidean"`, `"manhattan"` or `"cosine"`.
+        metric: Any that `NearestNeighbors` takes, except `"dot"`.
         p, metric_params, n_jobs, device, algorithm, leaf_size: As for `NearestNeighbors`.
 
     Attributes:
-        classes_: The labels, sorted.
+        classes_: The labels, sorted. With several targets, a list of those of each.
     """
 
     _kind = "classifier"
     _saved = ("classes_", "codes_")
+    classes_: Any
+    codes_: np.ndarray
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """Each row's class. With no X, each stored row's, by the others."""
-        return vote(self, *self.kneighbors(X))[0][:, -1]
-
-    def predict_proba(self, X: ArrayLike | None) -> np.ndarray:
-        """Each class's share of the vote. A tie's winner is ahead by one unit in the last place."""
         distances, indices = self.kneighbors(X)
-        count, classes = len(indices), len(self.classes_)
-        codes, votes, rows = self.codes_[indices], self._votes(distances), np.arange(count)
-        cells = (rows[:, None] * classes + codes).ravel()
-        shares = np.bincount(cells, votes.ravel(), count * classes).reshape(count, classes)
-        shares = shares / shares.sum(axis=1, keepdims=True)
-        winners, top = self._winners(codes, votes)[:, -1], shares.max(axis=1)
-        tied = (shares == top[:, None]).sum(axis=1) > 1
-        shares[rows[tied], winners[tied]] = np.nextafter(top[tied], 2)
-        return shares
+        votes = self._votes(distances)
+        found = [
+            classes[running_winners(codes[indices], votes, len(classes))[:, -1]]
+            for classes, codes in self._targets()
+        ]
+        return found[0] if self.codes_.ndim == 1 else np.column_stack(found)
 
-    def vote(self, distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return vote(self, distances, indices)
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """Each class's share of the vote. A tie's winner is ahead by one unit in the last place.
+
+        With several targets, it is a list with those of each.
+        """
+        distances, indices = self.kneighbors(X)
+        votes = self._votes(distances)
+        found = [_shares(codes[indices], votes, len(classes)) for classes, codes in self._targets()]
+        return found[0] if self.codes_.ndim == 1 else found
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy."""
+        """The accuracy. A row with several targets is right if all of them are."""
         return accuracy(y, self.predict(X), sample_weight)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        return tags
+
     def _learn_targets(self, y: ArrayLike, count: int) -> None:
-        self.classes_, self.codes_ = as_classes(y, count)
+        if len(targets := target_columns(y)) == 1:
+            self.classes_, self.codes_ = as_classes(y, count)
+            return
+        found = [as_classes(target, count, least=1) for target in targets]
+        self.classes_ = [classes for classes, _ in found]
+        self.codes_ = np.column_stack([codes for _, codes in found])
+
+    def _targets(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The classes of each target, and each stored row's place among them."""
+        if self.codes_.ndim == 1:
+            return [(self.classes_, self.codes_)]
+        return list(zip(self.classes_, self.codes_.T, strict=True))
 
     def _scores_by_k(
         self, rows: np.ndarray, distances: np.ndarray, indices: np.ndarray
     ) -> np.ndarray:
-        winners = self._winners(self.codes_[indices], self._votes(distances))
-        return (winners == self.codes_[rows, None]).mean(axis=0)
+        votes = self._votes(distances)
+        right = [
+            running_winners(codes[indices], votes, len(classes)) == codes[rows, None]
+            for classes, codes in self._targets()
+        ]
+        return np.all(right, axis=0).mean(axis=0)
 
-    def _winners(self, codes: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        return running_winners(codes, votes, len(self.classes_))
+
+def _shares(codes: np.ndarray, votes: np.ndarray, classes: int) -> np.ndarray:
+    count, rows = len(codes), np.arange(len(codes))
+    cells = (rows[:, None] * classes + codes).ravel()
+    shares = np.bincount(cells, votes.ravel(), count * classes).reshape(count, classes)
+    shares = shares / shares.sum(axis=1, keepdims=True)
+    winners, top = running_winners(codes, votes, classes)[:, -1], shares.max(axis=1)
+    tied = (shares == top[:, None]).sum(axis=1) > 1
+    shares[rows[tied], winners[tied]] = np.nextafter(top[tied], 2)
+    return shares
 
 
 class KNeighborsRegressor(_Voter):
@@ -190,6 +217,6 @@ def vote(
 ) -> tuple[np.ndarray, np.ndarray]:
     """From what `kneighbors` gave: each k's class, and the last one's share of the vote."""
     codes, votes = knn.codes_[indices], knn._votes(distances)
-    winners = knn._winners(codes, votes)
+    winners = running_winners(codes, votes, len(knn.classes_))
     shares = (votes * (codes == winners[:, -1:])).sum(axis=1) / votes.sum(axis=1)
     return knn.classes_[winners], shares

@@ -5,9 +5,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.base.conversion import is_sparse
 from covey.base.estimator import by_rows, float_type
 from covey.base.rounding import Rounding, Survey
 from covey.base.settings import whole_number
+from covey.base.sparse_input import as_sparse_blocks
 from covey.base.state import Saved
 from covey.base.transformer import Transformer
 from covey.base.validation import as_blocks
@@ -27,6 +29,7 @@ class StandardScaler(Transformer):
     Args:
         ddof: The variance divides by the number of rows less this.
         with_mean, with_std: Whether to take the mean away, and to divide by the deviation.
+            Without the first, a sparse matrix stays sparse.
         copy: As in scikit-learn. Only `transform(X, copy=False)` changes its input.
 
     Attributes:
@@ -50,7 +53,7 @@ class StandardScaler(Transformer):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Measure the columns. `y` is ignored."""
-        data = as_blocks(X, weights=sample_weight, late=True, gaps=True)
+        data = self._read(X, weights=sample_weight, late=True)
         self._learn(data, _moments(data))
         self._remember_columns(X, data.width)
         return self
@@ -61,7 +64,7 @@ class StandardScaler(Transformer):
         """Add a batch to the rows that were fitted on."""
         if not hasattr(self, "mean_"):
             return self.fit(X, y, sample_weight)
-        data = self._like_training(X, weights=sample_weight, gaps=True)
+        data = self._like_training(X, weights=sample_weight)
         count, mean = self.n_samples_seen_, np.nan_to_num(self.mean_)
         before = Moments(count, mean, 0 * mean, np.nan_to_num(self.var_) * (count - self.ddof))
         seen = (
@@ -80,12 +83,16 @@ class StandardScaler(Transformer):
 
     @by_rows
     def _inverse(self, X: ArrayLike) -> np.ndarray:
-        values, (centre, scale) = self._like_training(X, gaps=True).rows.values, self._terms()
+        values, (centre, scale) = self._like_training(X).values, self._terms()
+        if is_sparse(values):
+            return _columns_scaled(values, scale, X)
         return spill.mapped(lambda some: np.asarray(some * scale + centre, float_type(X)), values)
 
     @by_rows
     def _transform(self, X: ArrayLike) -> np.ndarray:
-        data, (centre, scale) = self._like_training(X, gaps=True), self._terms()
+        data, (centre, scale) = self._like_training(X), self._terms()
+        if is_sparse(data.values):
+            return _columns_scaled(data.values, 1 / scale, X)
         out = spill.empty((data.count, data.width), float_type(X))
         rescale(data.rows, centre, 1 / scale, out)
         if self._survey is not None and self.with_mean:
@@ -95,6 +102,11 @@ class StandardScaler(Transformer):
             for span in cached_spans(len(out), len(columns)) if len(columns) else ():
                 out[span, columns] *= abs(out[span, columns]) > tolerance
         return out
+
+    def _read(self, X: Any, *, late: bool = False, **how: Any) -> Blocks:
+        if is_sparse(X) and not self.with_mean:
+            return as_sparse_blocks(X, gaps=True, **how)
+        return as_blocks(X, late=late, gaps=True, **how)
 
     def _terms(self) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
@@ -134,6 +146,13 @@ def _moments(data: Blocks) -> Moments:
         return found
     data.checked()
     return data.fold(lambda part: part.moments_with_gaps(), Moments.merge, 10 * data.width)
+
+
+def _columns_scaled(matrix: Any, factors: np.ndarray, like: Any) -> Any:
+    """A new sparse matrix of the class of `like`, if that is compressed, or else by rows."""
+    values = (matrix.data * factors[matrix.indices]).astype(float_type(like), copy=False)
+    scaled = type(like.tocsr())((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+    return scaled.tocsc() if like.format == "csc" else scaled
 
 
 def _written_back(result: Any, X: Any, copy: bool | None) -> Any:

@@ -130,15 +130,9 @@ class PolynomialRegression(LeastSquares):
         )
         return spill.joined(parts, len(rows))
 
-    def extrapolates(self, X: ArrayLike) -> np.ndarray:
-        return extrapolates(self, X)
-
     def term_names(self, input_features: Sequence[str] | None = None) -> list[str]:
         """A name for each of `coef_`, such as `weight^2 year`."""
         return term_names(self.powers_, self._input_names(input_features))
-
-    def frame(self) -> tuple[np.ndarray, np.ndarray]:
-        return input_scaling(self)
 
     @property
     def _plain(self) -> bool:
