@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from browser import page  # noqa: F401
+from browser import chromium, page  # noqa: F401
 from kernel_setup import fast_paths, use_threads  # noqa: F401
 from large import no_room  # noqa: F401
 

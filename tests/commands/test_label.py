@@ -66,7 +66,7 @@ def test_changed_data_and_a_second_run_are_noticed(write, tmp_path):
             pass
     with (
         pytest.raises(covey.InputError, match="data has changed"),
-        covey.open_labelling(write(TABLE + "f,9\n"), tmp_path),
+        covey.open_labelling(write(TABLE.replace("a,0", "f,9")), tmp_path),
     ):
         pass
 
@@ -85,5 +85,5 @@ def test_a_trial_scores_each_method_and_budget():
     result = covey.run_label_trial(table[:150], "kind", [2, 4], test=table[150:], repeats=2)
     assert [score.accuracy == 1 for score in result.scores] == [False, True] * 3
     assert "PCA-70" in result.report().html
-    with pytest.raises(covey.InputError, match="--budget is 500"):
+    with pytest.raises(covey.InputError, match="budget` is 500"):
         covey.run_label_trial(table, "kind", [500])

@@ -36,11 +36,17 @@ _BLOCK = 2048
 
 
 def neighbor_map(
-    X: ArrayLike, n_neighbors: int = 10, *, random_state: Any = 0, progress: Progress = silent
+    X: ArrayLike,
+    n_neighbors: int = 10,
+    *,
+    random_state: Any = 0,
+    device: str = "cpu",
+    progress: Progress = silent,
 ) -> np.ndarray:
     """Two coordinates for each row, which keep its `n_neighbors` nearest beside it.
 
     Only nearness means something on the map: its axes, the groups' sizes and the gaps do not.
+    `device` is where the neighbours are found.
     """
     blocks, wanted = as_blocks(X), whole_number(n_neighbors, "n_neighbors")
     limits.refuse_above(blocks.count, MOST_ROWS, "X", "rows for a map", "Map a sample of them.")
@@ -51,7 +57,7 @@ def neighbor_map(
     order = rng.permutation(blocks.count)
     progress("Finding neighbours", 0, None)
     scores = transformed(PCA(min(COMPONENTS, *rows.shape)).fit(rows), rows)[order]
-    search = NearestNeighbors(min(wanted, blocks.count - 1)).fit(scores)
+    search = NearestNeighbors(min(wanted, blocks.count - 1), device=device).fit(scores)
     partners = _both_ways(search.kneighbors()[1])
     start = rng.normal(0, 0.01, (2, blocks.count))
     leading = scores[:, :2].T / (scores[:, 0].std(dtype=float) or 1)

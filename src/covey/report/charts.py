@@ -8,10 +8,12 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from covey.report.rows import Members, Rows
 from covey.runtime.wording import number
 
 WIDTH, HEIGHT = 440, 330
 LEFT, RIGHT, TOP, BOTTOM = 66, 426, 12, 284
+_SQUARE = 5
 # Okabe and Ito's colours and some of Paul Tol's. Their green and pink look alike without red or
 # green vision, so the pink comes late.
 COLOURS = (
@@ -25,20 +27,32 @@ def colour(group: int) -> str:
 
 
 class Mark(NamedTuple):
-    """An SVG path of the style `dots`, `line`, `dashed` or `bars`."""
+    """An SVG path of the style `dots`, `line`, `dashed` or `bars`. Dots may stand for `rows`."""
 
     style: str
     colour: str
     path: str
+    rows: Rows | None = None
 
 
 class Pin(NamedTuple):
-    """A labelled point."""
+    """A ring round a point, with its text at the offset `dx`, `dy`."""
 
     x: float
     y: float
+    dx: float
+    dy: float
     text: str
     colour: str
+    members: Members | None
+
+
+class Key(NamedTuple):
+    """An entry of a legend."""
+
+    name: str
+    colour: str
+    members: Members | None = None
 
 
 class Axis:
@@ -90,7 +104,11 @@ class Plot:
     y: Axis
     marks: list[Mark] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
-    legend: list[tuple[str, str]] = field(default_factory=list)
+    legend: list[Key] = field(default_factory=list)
+    # How much is drawn in each square of `_SQUARE` pixels, for keeping text off it.
+    _ink: np.ndarray = field(
+        default_factory=lambda: np.zeros((WIDTH // _SQUARE, HEIGHT // _SQUARE))
+    )
 
     @classmethod
     def over(
@@ -104,8 +122,12 @@ class Plot:
         across, up = (np.asarray(values).dtype.kind in "iu" for _, values in (x, y))
         return cls(caption, Axis(*x, (LEFT, RIGHT), across), Axis(*y, (BOTTOM, TOP), up, log))
 
-    def dots(self, x: ArrayLike, y: ArrayLike, groups: np.ndarray | None = None) -> "Plot":
-        self.marks += dot_marks(self.x.place(x), self.y.place(y), groups)
+    def dots(
+        self, x: ArrayLike, y: ArrayLike, groups: np.ndarray | None = None, rows: Rows | None = None
+    ) -> "Plot":
+        across, up = self.x.place(x), self.y.place(y)
+        self.marks += dot_marks(across, up, groups, rows)
+        self._add_ink(across, up)
         return self
 
     def line(
@@ -119,12 +141,13 @@ class Plot:
             else points
         )
         path = "M" + "L".join(f"{a:g} {b:g}" for a, b in points.tolist()) + "h0"
-        self.marks.append(
-            Mark("dashed" if dashed else "line", colour(group), path * bool(len(points)))
-        )
+        if len(points):
+            self.marks.append(Mark("dashed" if dashed else "line", colour(group), path))
+            self._add_ink(*np.linspace(points[:-1], points[1:], 20).reshape(-1, 2).T)
         if len(points) <= 25 and not dashed:
             self.marks += dot_marks(points[:, 0], points[:, 1], np.full(len(points), group))
-        self.legend += [(name, colour(group))] * bool(name)
+        if name:
+            self.legend.append(Key(name, colour(group)))
         return self
 
     def bars(self, edges: ArrayLike, lows: ArrayLike, highs: ArrayLike, group: int = 0) -> "Plot":
@@ -136,31 +159,66 @@ class Plot:
         self.marks.append(Mark("bars", colour(group), path))
         return self
 
-    def pin(self, x: float, y: float, text: str, group: int = 0) -> "Plot":
-        if np.isfinite(self.y.place(y)):
-            self.pins.append(
-                Pin(float(self.x.place(x)), float(self.y.place(y)), text, colour(group))
+    def pin(
+        self, x: float, y: float, text: str, group: int = 0, members: Members | None = None
+    ) -> "Plot":
+        """Ring a point. The text goes to the nearest place where it covers least."""
+        across, up = float(self.x.place(x)), float(self.y.place(y))
+        if not math.isfinite(across + up):
+            return self
+        half = 4 * len(text) + 2
+
+        def box(offset: tuple[float, float]) -> tuple[slice, slice]:
+            middles = (across + offset[0], half), (up + offset[1], 6)
+            left, top = (
+                slice(int(max(0, middle - reach) // _SQUARE), int((middle + reach) // _SQUARE) + 1)
+                for middle, reach in middles
             )
+            return left, top
+
+        offsets = [
+            (round((reach + half - 6) * math.sin(angle)), round(-reach * math.cos(angle)))
+            for reach in range(17, 200, 12)
+            for angle in np.arange(12) * math.pi / 6
+        ]
+        inside = [
+            (dx, dy)
+            for dx, dy in offsets
+            if LEFT + half <= across + dx <= WIDTH - half and 6 <= up + dy <= BOTTOM - 6
+        ]
+        best = min(inside or offsets, key=lambda o: self._ink[box(o)].sum() + math.hypot(*o) / 40)
+        self._ink[box(best)] += 50
+        self.pins.append(Pin(across, up, *best, text, colour(group), members))
         return self
 
-    def key(self, names: Sequence[str]) -> "Plot":
-        """Name the groups, if each has a colour of its own."""
-        if len(names) <= len(COLOURS):
-            self.legend += [(name, colour(group)) for group, name in enumerate(names)]
+    def key(self, names: Sequence[str], members: Sequence[Members | None] = ()) -> "Plot":
+        self.legend += legend(names, members)
         return self
 
+    def _add_ink(self, x: np.ndarray, y: np.ndarray) -> None:
+        shown = np.isfinite(x + y)
+        bounds = (0, WIDTH), (0, HEIGHT)
+        self._ink += np.histogram2d(x[shown], y[shown], self._ink.shape, bounds)[0]
 
-def dot_marks(x: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> list[Mark]:
+
+def legend(names: Sequence[str], members: Sequence[Members | None] = ()) -> list[Key]:
+    """Names for the groups, if each has a colour of its own."""
+    if len(names) > len(COLOURS):
+        return []
+    lists = members or [None] * len(names)
+    return [Key(name, colour(group), lists[group]) for group, name in enumerate(names)]
+
+
+def dot_marks(
+    x: np.ndarray, y: np.ndarray, groups: np.ndarray | None, rows: Rows | None = None
+) -> list[Mark]:
     shades = np.zeros(len(x), int) if groups is None else groups % len(COLOURS)
-    points, shown = np.c_[x, y], np.isfinite(x + y)
-    return [
-        Mark(
-            "dots",
-            colour(shade),
-            "".join(f"M{a:g} {b:g}h0" for a, b in points[shown & (shades == shade)].tolist()),
-        )
-        for shade in np.unique(shades).tolist()
-    ]
+    points, marks = np.c_[x, y], []
+    for shade in np.unique(shades).tolist():
+        own = np.isfinite(x + y) & (shades == shade)
+        path = "".join(f"M{a:g} {b:g}h0" for a, b in points[own].tolist())
+        marks.append(Mark("dots", colour(shade), path, rows and rows.book.at(rows.numbers[own])))
+    return marks
 
 
 @dataclass(frozen=True)
@@ -170,6 +228,8 @@ class Cloud:
     kind: ClassVar[str] = "cloud"
     caption: str
     scene: dict[str, object]
+    titles: Sequence[str]
+    rows: Rows | None
 
     @classmethod
     def of(
@@ -179,7 +239,7 @@ class Cloud:
         points: np.ndarray,
         groups: np.ndarray,
         pins: np.ndarray,
-        pin_names: Sequence[str],
+        rows: Rows | None = None,
     ) -> "Cloud":
         everything = np.concatenate([points, pins])
         low, high = everything.min(axis=0), everything.max(axis=0)
@@ -189,6 +249,4 @@ class Cloud:
             return np.round(1000 * shares).astype(int).tolist()
 
         scene = {"points": cubed(points), "groups": groups.tolist(), "pins": cubed(pins)}
-        return cls(
-            caption, scene | {"names": list(pin_names), "titles": list(titles), "colours": COLOURS}
-        )
+        return cls(caption, scene | {"colours": COLOURS}, titles, rows)

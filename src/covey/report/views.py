@@ -1,68 +1,46 @@
-"""Looking at rows: a sample of them in two and three dimensions, and as pictures."""
+"""Looking at many rows at once: on a map, along their main directions, and in histograms."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from covey.prepare.dataset import Dataset
 from covey.report.charts import Cloud, Plot
 from covey.report.page import Part
-from covey.runtime.wording import number, percent
+from covey.report.rows import Members, Rows, shown_rows
+from covey.runtime.wording import percent
 
-SHOWN_ROWS = 3000
 FITTED_ROWS = 1000
 # Histograms and counts in a report are of at most this many.
 COUNTED_ROWS = 200_000
-SHOWN_COLUMNS = 9
 MOST_PINS = 60
+# A map is tried where two components leave more of the dots than this beside another group's.
+MIXED_SHARE = 0.05
+FEWEST_MAPPED_ROWS = 50
 
 
-def shown_rows(count: int, most: int = SHOWN_ROWS) -> np.ndarray:
-    """All rows, or a seeded sample of them, in order."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+@dataclass(frozen=True)
+class Groups:
+    """The group of each dot, counted from 0, and each group's name and members."""
+
+    codes: np.ndarray
+    names: Sequence[str] = ()
+    members: Sequence[Members | None] = ()
 
 
-def sample_note(shown: int, count: int) -> str:
-    return f" A sample of {shown:,} of the {count:,} rows is shown." if shown < count else ""
-
-
-def row_name(data: Dataset, row: int) -> str:
-    """A picture's file, or the row's number with its id."""
-    name = None if data.ids is None else data.ids[int(row)]
-    return (
-        str(row)
-        if name is None
-        else f"{row} ({str(name)[:40]})"
-        if data.columns
-        else "/".join(name.split("/")[-2:])
-    )
-
-
-def row_head(data: Dataset) -> list[str]:
-    """The columns that stand for a row in a report: its number, and the first few of its own."""
-    own = data.table.columns if data.columns else data.feature_names
-    aside = [name for name in data.left_out if name not in own[:SHOWN_COLUMNS]]
-    return ["row", *aside[:2], *own[:SHOWN_COLUMNS]]
-
-
-def row_cells(data: Dataset, row: int, head: list[str] | None = None) -> list[str]:
-    if data.columns:
-        cells = data.table.row(int(row), named=True)
-    else:
-        cells = dict(zip(data.feature_names, data.X[row].tolist(), strict=True))
-    values = (cells.get(name) for name in (head or row_head(data))[1:])
-    return [
-        str(row),
-        *(number(v, 6) if v is None or isinstance(v, float) else str(v)[:40] for v in values),
-    ]
+def sample_note(shown: int, count: int, file: str = "") -> str:
+    if shown >= count:
+        return ""
+    everything = f"; {file} has them all" if file else ""
+    return f" A sample of {shown:,} of the {count:,} rows is shown{everything}."
 
 
 def main_directions(rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Rows and pins along the rows' three leading principal components, with the axes' titles."""
-    from covey.reduce.pca import PCA  # It loads the compiler, which `describe` does without.
+    # These load the compiler, which `describe` does without.
+    from covey.base.transformer import transformed
+    from covey.reduce.pca import PCA
 
     if len(rows) < 2:
         return np.zeros((1, 1)), np.zeros((len(pins), 1)), ["component 1"]
@@ -71,35 +49,84 @@ def main_directions(rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.
         f"component {i} ({percent(share)})"
         for i, share in enumerate(pca.explained_variance_ratio_, 1)
     ]
-    return pca._transform(rows), pca._transform(pins), titles
+    return transformed(pca, rows), transformed(pca, pins), titles
 
 
-def views(
+def scatter_views(
     caption: str,
     titles: Sequence[str],
     points: np.ndarray,
-    groups: np.ndarray,
+    groups: Groups,
     pins: np.ndarray,
-    names: Sequence[str],
+    rows: Rows | None,
 ) -> list[Part]:
-    """A flat view, and a solid one if there are three axes. Group i's pin is `pins[i]`."""
-    pins = pins[: len(pins) * (len(pins) <= MOST_PINS)]
+    """A flat view, and a solid one if there are three axes. Group i's ring is at `pins[i]`."""
+    pins = pins if len(pins) <= MOST_PINS else pins[:0]
     if points.shape[1] == 1:
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(points))
-        points, pins = np.c_[points, groups + jitter], np.c_[pins, np.arange(len(pins))]
+        points, pins = np.c_[points, groups.codes + jitter], np.c_[pins, np.arange(len(pins))]
         titles = [titles[0], "group"]
-    both = np.concatenate([points, pins])
-    flat = Plot.over(caption, (titles[0], both[:, 0]), (titles[1], both[:, 1]))
-    flat.dots(points[:, 0], points[:, 1], groups)
-    for group, pin in enumerate(pins):
-        flat.pin(pin[0], pin[1], names[group][:16], group)
+    flat = _flat_view(caption, titles, points, groups, pins, rows)
     if points.shape[1] < 3:
         return [flat]
-    short = [name[:16] for name in names]
-    return [
-        flat,
-        Cloud.of("The same in 3-D.", titles[:3], points[:, :3], groups, pins[:, :3], short),
-    ]
+    solid = Cloud.of("The same in 3-D.", titles[:3], points[:, :3], groups.codes, pins[:, :3], rows)
+    return [flat, solid]
+
+
+def map_view(points: np.ndarray, groups: Groups, rows: Rows, note: str) -> Plot:
+    """A neighbour map. Each group is named at its most central dot."""
+    pins = np.full((len(groups.names) if len(groups.names) <= MOST_PINS else 0, 2), np.nan)
+    for group in range(len(pins)):
+        if len(own := points[groups.codes == group]):
+            pins[group] = own[np.square(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+    caption = (
+        f"A map on which each {rows.book.noun} lies beside those most like it. The gaps between"
+        f" groups, and their sizes, mean little.{note}"
+    )
+    plot = _flat_view(caption, ["", ""], points, groups, pins, rows)
+    plot.x.ticks = plot.y.ticks = []
+    return plot
+
+
+def better_map(
+    prepared: np.ndarray, flat: np.ndarray, groups: Groups, rows: Rows, note: str
+) -> list[Part]:
+    """A map of the `prepared` rows, if it shows their groups better than the `flat` view does."""
+    if len(prepared) < FEWEST_MAPPED_ROWS or prepared.shape[1] <= 3:
+        return []
+    if (mixed := mixed_share(flat[:, :2], groups.codes)) <= MIXED_SHARE:
+        return []
+    from covey.reduce.neighbor_map import neighbor_map
+
+    points = neighbor_map(prepared)
+    return (
+        [map_view(points, groups, rows, note)] if mixed_share(points, groups.codes) < mixed else []
+    )
+
+
+def mixed_share(points: np.ndarray, codes: np.ndarray) -> float:
+    """About how many of the dots have one of another group for their nearest."""
+    probes = shown_rows(len(points), 500)
+    squares = np.add(*(np.square(axis[probes, None] - axis) for axis in points.T))
+    squares[np.arange(len(probes)), probes] = np.inf
+    return float(np.mean(codes[squares.argmin(axis=1)] != codes[probes]))
+
+
+def _flat_view(
+    caption: str,
+    titles: Sequence[str],
+    points: np.ndarray,
+    groups: Groups,
+    pins: np.ndarray,
+    rows: Rows | None,
+) -> Plot:
+    both = np.concatenate([points, pins])
+    plot = Plot.over(caption, (titles[0], both[:, 0]), (titles[1], both[:, 1]))
+    plot.dots(points[:, 0], points[:, 1], groups.codes, rows).key(groups.names, groups.members)
+    for group, pin in enumerate(pins):
+        members = groups.members[group] if groups.members else None
+        plot.pin(pin[0], pin[1], groups.names[group][:16], group, members)
+    return plot
 
 
 def histogram(column: pl.Series, groups: np.ndarray | None = None) -> Plot:

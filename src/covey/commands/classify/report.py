@@ -1,58 +1,41 @@
 """The report of `covey classify`."""
 
 import numpy as np
+import polars as pl
 
+from covey.commands.classify import PREDICTIONS
+from covey.commands.classify.confusion_view import ConfusionView
 from covey.commands.classify.result import Classification
+from covey.commands.sections import method_section
+from covey.model.answers import label_column
 from covey.report.charts import Plot, colour
-from covey.report.page import Card, Grid, Part, Report, Section, Share
-from covey.report.pictures import Gallery, Painter
-from covey.report.views import row_cells, row_head, row_name
+from covey.report.page import Card, Fold, Grid, Part, Report, Section
+from covey.report.pictures import Gallery
+from covey.report.rows import RowBook
 from covey.runtime.wording import percent
 
-MOST_CLASSES = 20
 MOST_MISTAKES = 12
 MOST_NEIGHBOURS = 5
 
 
 def classify_report(result: Classification) -> Report:
+    best = result.best
+    columns = {"actual": label_column(result.test.y), "predicted": label_column(best.predicted)}
+    answers = best.tested.for_each_row(pl.DataFrame(columns | {"confidence": best.confidence}))
+    confusion = ConfusionView(RowBook(result.test.data, PREDICTIONS, answers), answers)
+    variants = [Grid(*result.comparison(), left=2)] if len(result.trials) > 1 else []
     return Report(
         f"Classes in {result.train.data.name}",
         result.headline(),
         [
-            Section("Variants", [Grid(*result.comparison(), left=2)] * (len(result.trials) > 1)),
-            Section("What is taken for what", _confusion(result)),
+            Section("What is taken for what", confusion.mistakes()),
+            Section("Class by class", confusion.by_class()),
+            Section("The worst mistakes", _worst(result)),
+            Section("Variants", variants),
             Section("Accuracy by k", [_by_k(result)]),
-            Section("The worst mistakes", _mistakes(result)),
-            Section("How it was fitted", result.remarks()),
+            method_section("How it was fitted", result.remarks(), result.model.preparation),
         ],
     )
-
-
-def _confusion(result: Classification) -> list[Part]:
-    classes, counts = result.confusion
-    totals, right = counts.sum(axis=1), np.diag(counts)
-    mixed_up = totals + counts.sum(axis=0) - 2 * right
-    shown = np.sort(np.argsort(-mixed_up, kind="stable")[:MOST_CLASSES])
-    rows: list[list[str | Share]] = [
-        [
-            classes[i],
-            *(
-                (
-                    Share(f"{counts[i, j]:,}", counts[i, j] / totals[i], colour(0 if i == j else 5))
-                    if counts[i, j]
-                    else "·"
-                )
-                for j in shown
-            ),
-            percent(right[i] / totals[i], 1) if totals[i] else "",
-        ]
-        for i in shown
-    ]
-    text = "Each row is a true class, and each column an answer."
-    text += f" These are the {MOST_CLASSES} classes most often mixed up; confusion.csv has all." * (
-        len(shown) < len(classes)
-    )
-    return [text, Grid(["true class", *(classes[j] for j in shown), "right"], rows)]
 
 
 def _by_k(result: Classification) -> Plot:
@@ -71,33 +54,31 @@ def _by_k(result: Classification) -> Plot:
     return plot.pin(best.k, 100 * best.accuracy, str(best.k), 5)
 
 
-def _mistakes(result: Classification) -> list[Part]:
+def _worst(result: Classification) -> list[Part]:
     best, train, test = result.best, result.train, result.test
     wrong = np.flatnonzero(best.predicted != test.y)
     if not len(wrong):
         return ["There were none."]
     parts: list[Part] = [
-        "These wrong answers had the largest share of the vote. Such a row may be labelled wrongly."
+        "These wrong answers were given with the most confidence. Such a row may be labelled"
+        " wrongly. Each is shown with the nearest rows that were learnt from."
     ]
-    shape, head = train.data.image_shape, row_head(train.data)
+    tested, learnt = RowBook(test.data), RowBook(train.data)
     for i in wrong[np.argsort(-best.confidence[wrong], kind="stable")[:MOST_MISTAKES]]:
         row, near = test.rows[i], best.neighbours[i, :MOST_NEIGHBOURS]
         title = (
-            f"Row {row_name(test.data, row)} is {test.y[i]}, and was taken for"
-            f" {best.predicted[i]} ({percent(best.confidence[i])} of the vote)"
+            f"Row {tested.name(row)} is {test.y[i]}, and was taken for {best.predicted[i]}"
+            f" ({percent(best.confidence[i])} sure)"
         )
-        if shape:
-            painter = Painter.like(shape, train.data.X)
-            pictures = [painter.paint(train.data.X[train.rows[j]], str(train.y[j])) for j in near]
+        if tested.has_pictures:
             sets = {
-                "Tested": [painter.paint(test.data.X[row], str(test.y[i]))],
-                "Nearest": pictures,
+                "Tested": [tested.picture(row, str(test.y[i]))],
+                "Nearest": [learnt.picture(train.rows[j], str(train.y[j])) for j in near],
             }
-            parts.append(Card(title, colour(5), gallery=Gallery(sets)))
+            parts.append(Card(title, colour(5), gallery=Gallery.of(sets, test.data)))
         else:
-            rows = [["tested", str(test.y[i]), *row_cells(test.data, row, head)]]
-            rows += [
-                ["neighbour", str(train.y[j]), *row_cells(train.data, train.rows[j])] for j in near
-            ]
-            parts += [f"{title}.", Grid(["", "class", *head], rows, 2 + len(head))]
+            head, cells = learnt.table(train.rows[near].tolist())
+            rows = [["tested", str(test.y[i]), *tested.cells_under(head, row)]]
+            rows += [["near", str(train.y[j]), *own] for j, own in zip(near, cells, strict=True)]
+            parts.append(Fold(title, [Grid(["", "class", *head], rows, 2 + len(head))]))
     return parts

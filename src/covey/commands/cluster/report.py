@@ -1,47 +1,69 @@
 """The report of `covey cluster`."""
 
+from dataclasses import replace
+
 import numpy as np
-import polars as pl
 
 from covey.base.validation import as_blocks
 from covey.cluster.silhouette import Silhouettes
+from covey.commands.cluster import LABELS
+from covey.commands.cluster.outcomes import Outcome
 from covey.commands.cluster.result import Clustering
-from covey.commands.cluster.traits import number_traits, text_traits
+from covey.commands.cluster.traits import cluster_traits
+from covey.commands.sections import method_section
 from covey.report.charts import Plot, colour
-from covey.report.page import Card, Grid, Part, Report, Section, Share
-from covey.report.pictures import Gallery, Painter
-from covey.report.views import main_directions, row_name, sample_note, shown_rows, views
+from covey.report.groups import MOST_GROUPS, group_card, group_members, not_shown
+from covey.report.page import Cell, Grid, Link, Part, Report, Section, Share, folded
+from covey.report.pictures import Gallery
+from covey.report.rows import Members, RowBook, shortened, shown_rows
+from covey.report.views import Groups, better_map, main_directions, sample_note, scatter_views
 from covey.runtime import chunks
+from covey.runtime.arguments import argument
 from covey.runtime.wording import counted, number, percent
 
-MOST_DESCRIBED = 100
-MEMBERS_SHOWN = 3
 SCORED_ROWS = 1000
+LONGEST_QUOTE = 240
+# The table of sizes has a column for each of this many values of a target.
+MOST_VALUES = 12
 
 
 def cluster_report(result: Clustering) -> Report:
-    largest = np.sort(np.argsort(result.sizes, kind="stable")[-MOST_DESCRIBED:]).tolist()
-    cut = [f"The largest {MOST_DESCRIBED} clusters are shown."] * (len(largest) < len(result.sizes))
+    sizes, answers = result.sizes, result.answers
+    book = RowBook(result.data, LABELS, answers.select("cluster", "distance"))
+    shown, total = book.sample(len(result.prepared)), sum(sizes)
+    titles = {
+        c: f"Cluster {c}{_name(result, c)}: {counted(sizes[c], book.noun)}"
+        f" ({percent(sizes[c] / total)})"
+        for c in np.sort(np.argsort(sizes, kind="stable")[-MOST_GROUPS:]).tolist()
+    }
+    dots = result.prepared.rows[shown]
+    found = group_members(book, answers["cluster"], answers["distance"], titles, dots)
+    members = {cluster: found[cluster] for cluster in titles if cluster in found}
+    hint = "Click a cluster to see its members." + not_shown(
+        len(members), len(sizes), "clusters", LABELS
+    )
+    fitting: list[Part] = [*result.remarks(), _loss_curve(result)]
     return Report(
         f"Clusters in {result.data.name}",
-        _answer(result),
+        _answer(result, book.noun),
         [
-            Section(
-                "What sets each cluster apart",
-                [*map(str, result.outcomes), *cut, *_cards(result, largest)],
-            ),
-            Section("The clusters from above", _views(result)),
-            Section("Sizes", [*cut, _sizes(result, largest)]),
+            Section("What sets each cluster apart", [hint, *_cards(result, book, members)]),
+            Section("The clusters from above", _views(result, book, shown, members)),
+            Section("Side by side", [_sizes(result, members)]),
             Section("Why this many clusters", _evidence(result)),
-            Section("How it was fitted", [*result.remarks(), _loss_curve(result)]),
+            method_section("How it was fitted", fitting, result.model.preparation),
         ],
     )
 
 
-def _answer(result: Clustering) -> str:
+def _name(result: Clustering, cluster: int) -> str:
+    name = result.topics[cluster].name if result.topics else ""
+    return name and f", “{name}”"
+
+
+def _answer(result: Clustering, noun: str) -> str:
     kmeans, sizes = result.kmeans, result.sizes
     cosine = kmeans.metric == "cosine"
-    noun = "picture" if result.data.image_shape else "row"
     text = f"The {counted(sum(sizes), noun)} fall into {counted(len(sizes), 'cluster')}"
     if len(sizes) == 1:
         return f"{text}."
@@ -55,95 +77,107 @@ def _answer(result: Clustering) -> str:
             f" The clusters account for {percent(max(0, 1 - kmeans.inertia_ / whole))} of the"
             " variation."
         )
-    if result.choice and not result.choice.clear:
+    if result.choice and result.choice.capped:
+        text = f"There are more groups than could be tried, so this is a coarse view. {text}"
+    elif result.choice and not result.choice.clear:
         text = (
             "The data shows no clear groups, so these clusters are only a convenient way to cut"
             f" it. {text}"
         )
-    return text
+    return " ".join([text, *map(str, result.outcomes[:1] if len(sizes) <= MOST_VALUES else [])])
 
 
-def _cards(result: Clustering, clusters: list[int]) -> list[Card]:
-    data, k = result.data, len(result.sizes)
-    traits = text_traits(data, result.answers["cluster"], k)
-    if not data.image_shape:
-        numbers = number_traits(data, result.answers["cluster"], k)
-        traits = [
-            [*a, *b] or ["Near the average in every column"]
-            for a, b in zip(numbers, traits, strict=True)
-        ]
-    noun = "picture" if data.image_shape else "row"
+def _cards(result: Clustering, book: RowBook, members: dict[int, Members]) -> list[Part]:
+    traits = cluster_traits(result.data, result.answers["cluster"], len(result.sizes))
+    cards = []
+    for place, (cluster, own) in enumerate(members.items()):
+        points, quotes = traits[cluster], []
+        if result.topics:
+            topic = result.topics[cluster]
+            quotes = [shortened(line, LONGEST_QUOTE) for line in topic.lines]
+            if len(topic.words) > 3:
+                points = [f"Telling words: {', '.join(topic.words)}", *points]
+        elif not points and not book.has_pictures:
+            points = ["Near the average in every column"]
+        outcomes = [line for outcome in result.outcomes if (line := _outcome(outcome, cluster))]
+        card = group_card(own, place, colour(cluster), [*outcomes, *points], quotes)
+        if card.gallery and result.data.image_shape and not result.data.originals:
+            centre = {"Centre": [book.painter.paint(result.centres[cluster])]}
+            card = replace(card, gallery=Gallery(centre | card.gallery.sets, card.gallery.size))
+        cards.append(card)
+    return folded(cards, "clusters")
+
+
+def _values(outcome: Outcome) -> list[str]:
+    """Those of a target's values that are worth a column. Of two, one says it all."""
+    if len(outcome.shares) == 2:
+        return ["1"] if "1" in outcome.shares else list(outcome.shares)[:1]
+    return list(outcome.shares) if len(outcome.shares) <= MOST_VALUES else []
+
+
+def _outcome(outcome: Outcome, cluster: int) -> str | None:
+    if outcome.means:
+        mean = outcome.means[cluster]
+        return None if mean is None else f"Mean {outcome.name}: {number(mean)}"
+    shares = {value: own[cluster] or 0 for value, own in outcome.shares.items()}
+    values = _values(outcome)
+    if len(shares) > 2:
+        values = [v for v in sorted(shares, key=lambda v: -shares[v])[:3] if shares[v] >= 0.1]
+    listed = ", ".join(f"{value} in {percent(shares[value])}" for value in values)
+    return f"{outcome.name} is {listed}" if listed and any(shares.values()) else None
+
+
+def _views(
+    result: Clustering, book: RowBook, shown: np.ndarray, members: dict[int, Members]
+) -> list[Part]:
+    kmeans, prepared, preparation = result.kmeans, result.prepared, result.model.preparation
+    rows = as_blocks(prepared.matrix[shown], unit=kmeans.metric == "cosine").rows.to_float64()
+    clusters = range(len(result.sizes))
+    groups = Groups(
+        kmeans.labels_[shown], list(map(str, clusters)), list(map(members.get, clusters))
+    )
+    dots, note = book.at(prepared.rows[shown]), sample_note(len(shown), len(prepared), LABELS)
+    caption = f"Each dot is a {book.noun}, and each ring a centre."
+    hint = f"Point at a dot, or tap it, to see its {book.noun}."
+    if len(preparation.feature_names) <= 3:
+        points, titles = preparation.restore(prepared.matrix[shown]), preparation.feature_names
+        return [hint, *scatter_views(caption + note, titles, points, groups, result.centres, dots)]
+    points, pins, titles = main_directions(rows, kmeans.cluster_centers_)
+    caption += (
+        " The axes are the directions in which the rows vary most, with their shares of the"
+        " variation."
+    )
     return [
-        Card(
-            f"Cluster {c}: {counted(result.sizes[c], noun)}"
-            f" ({percent(result.sizes[c] / sum(result.sizes))})",
-            colour(c),
-            traits[c],
-            _members(result, c) if data.image_shape else None,
-        )
-        for c in clusters
+        hint,
+        *better_map(rows, points, groups, dots, note),
+        *scatter_views(caption + note, titles, points, groups, pins, dots),
     ]
 
 
-def _members(result: Clustering, cluster: int) -> Gallery:
-    data = result.data
-    assert data.image_shape
-    painter = Painter.like(data.image_shape, data.X)
-    closest, furthest = chunks.extreme_rows(
-        result.answers, pl.when(pl.col("cluster") == cluster).then("distance"), MEMBERS_SHOWN
-    )
-    furthest = [row for row in furthest if row != closest[0]]
-    sets = {"Centre": [painter.paint(result.centres[cluster])]}
-    for title, rows in ("Closest", closest), ("Furthest", furthest):
-        sets |= (
-            {title: [painter.paint(data.X[row], row_name(data, row)) for row in rows]}
-            if len(rows)
-            else {}
-        )
-    return Gallery(sets)
-
-
-def _views(result: Clustering) -> list[Part]:
-    kmeans, restore = result.kmeans, result.model.preparation.restore
-    shown = shown_rows(len(result.prepared))
-    rows = as_blocks(
-        result.prepared.matrix[shown], unit=kmeans.metric == "cosine"
-    ).rows.to_float64()
-    caption = "Each dot is a row, and each ring a centre." + sample_note(
-        len(shown), len(result.prepared)
-    )
-    if len(result.model.preparation.feature_names) <= 3:
-        points, pins, titles = (
-            restore(result.prepared.matrix[shown]),
-            result.centres,
-            result.model.preparation.feature_names,
-        )
-    else:
-        points, pins, titles = main_directions(rows, kmeans.cluster_centers_)
-        caption += (
-            " The axes are the directions in which the rows vary most, with their shares of the"
-            " variation."
-        )
-    return views(
-        caption, titles, points, kmeans.labels_[shown], pins, [str(c) for c in range(len(pins))]
-    )
-
-
-def _sizes(result: Clustering, clusters: list[int]) -> Grid:
-    sizes, total = result.sizes, sum(result.sizes)
+def _sizes(result: Clustering, members: dict[int, Members]) -> Grid:
+    sizes, total, largest = result.sizes, sum(result.sizes), max(result.sizes)
     placed = (part.drop_nulls("cluster") for part in chunks.slices(result.answers))
-    totals = [np.bincount(part["cluster"], part["distance"], len(sizes)) for part in placed]
-    distances = np.sum(totals, axis=0) / sizes
-    rows: list[list[str | Share]] = [
-        [
-            str(c),
-            f"{sizes[c]:,}",
-            number(distances[c]),
-            Share(percent(sizes[c] / total, 1), sizes[c] / max(sizes), colour(c)),
-        ]
-        for c in clusters
+    totals = np.sum([np.bincount(p["cluster"], p["distance"], len(sizes)) for p in placed], axis=0)
+    columns: list[tuple[str, list[Cell]]] = [
+        ("cluster", [Link(f"{c}{_name(result, c)}", own) for c, own in members.items()]),
+        ("rows", [f"{sizes[c]:,}" for c in members]),
+        (
+            "share",
+            [Share(percent(sizes[c] / total, 1), sizes[c] / largest, colour(c)) for c in members],
+        ),
     ]
-    return Grid(["Cluster", "Rows", "Mean distance to centre", "Share"], rows)
+    for outcome in result.outcomes:
+        if outcome.means:
+            columns.append((f"mean {outcome.name}", [number(outcome.means[c]) for c in members]))
+        for value in _values(outcome):
+            shares = (outcome.shares[value][c] for c in members)
+            cells: list[Cell] = [
+                "" if s is None else Share(percent(s), s, colour(9)) for s in shares
+            ]
+            columns.append((f"{outcome.name} is {value}", cells))
+    columns.append(("mean distance to centre", [number(totals[c] / sizes[c]) for c in members]))
+    rows = list(zip(*(cells for _, cells in columns), strict=True))
+    return Grid([name for name, _ in columns], rows, sortable=True)
 
 
 def _evidence(result: Clustering) -> list[Part]:
@@ -155,7 +189,7 @@ def _evidence(result: Clustering) -> list[Part]:
         return [
             f"k = {result.kmeans.n_clusters} was asked for. Its silhouette is {score:.2f}: near 1, "
             "clusters are tight and far apart, and near 0 they run into one another. "
-            "With -k auto, Covey compares a range of k and shows the evidence here."
+            f"With {argument('k', 'auto')}, Covey compares a range of k, and shows why here."
         ]
     ks, at = choice.ks, choice.best - choice.ks[0]
     scores = Plot.over(

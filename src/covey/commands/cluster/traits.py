@@ -16,31 +16,48 @@ MOST_TRAITS = 4
 MOST_VALUES = 100
 
 
-def number_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]]:
-    """For each cluster, the file's numbers in which its mean is farthest from that of all rows."""
-    rows = Columns(data).sample(max(2000, 2**21 // max(10, len(data.chosen))))
-    names = [name for name in data.chosen if rows.dtype(name).is_numeric()]
-    if not names:
+def cluster_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]]:
+    """For each cluster, the numbers, flags, dates and categories in which it stands out."""
+    if data.image_shape or data.originals:
         return [[] for _ in range(k)]
-    sample, labels = rows.numbers(names).astype(np.float64), rows.of(clusters).to_numpy()
-    whole = Moments.with_gaps(sample)
-    mean, spread = whole.mean, np.sqrt(whole.variance())
+    both = _number_traits(data, clusters, k), _text_traits(data, clusters, k)
+    return [[*numbers, *texts] for numbers, texts in zip(*both, strict=True)]
+
+
+def _number_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]]:
+    """The columns in which a cluster's mean is farthest from that of all rows."""
+    rows = Columns(data).sample(max(2000, 2**21 // max(10, len(data.chosen))))
+    numbers = [name for name in data.chosen if rows.dtype(name).is_numeric()]
+    dates = [
+        name
+        for name in (data.source_columns if data.is_table else ())
+        if isinstance(rows.dtype(name), pl.Date | pl.Datetime) and name not in data.targets
+    ]
+    if not (names := numbers + dates):
+        return [[] for _ in range(k)]
+    days = [rows.typed(name).cast(pl.Date).cast(pl.Int32).to_numpy() for name in dates]
+    sample = np.column_stack([*([rows.numbers(numbers)] if numbers else []), *days]).astype(float)
+    labels, whole = rows.of(clusters).to_numpy(), Moments.with_gaps(sample)
+    mean, std = whole.mean, np.sqrt(whole.variance())
     members = (sample[labels == cluster] for cluster in range(k))
     centres = np.array([Moments.with_gaps(m).mean if len(m) else mean for m in members])
-    scores = np.nan_to_num((centres - mean) / np.where(spread > 1e-14 * abs(mean), spread, np.inf))
+    scores = np.nan_to_num((centres - mean) / np.where(std > 1e-14 * abs(mean), std, np.inf))
+    flags = ((sample == 0) | (sample == 1) | np.isnan(sample)).all(axis=0)
 
     def trait(cluster: int, column: int) -> str:
         score, name = scores[cluster, column], names[column]
-        level = (
-            ("Very high" if score >= STRIKING else "High")
-            if score > 0
-            else ("Very low" if score <= -STRIKING else "Low")
-        )
-        digits = 3 + max(0, int(np.log10(max(1, abs(mean[column]) / spread[column]))))
-        return (
-            f"{level} {name}: {number(centres[cluster, column], digits)}, against"
-            f" {number(mean[column], digits)} overall"
-        )
+        own, overall = centres[cluster, column], mean[column]
+        if column >= len(numbers):
+            own, overall = (np.datetime64(round(day), "D") for day in (own, overall))
+            return (
+                f"{'Late' if score > 0 else 'Early'} {name}: about {own}, against {overall} overall"
+            )
+        if flags[column]:
+            return f"{name}: {percent(own)}, against {percent(overall)} overall"
+        level = "high" if score > 0 else "low"
+        level = f"Very {level}" if abs(score) >= STRIKING else level.capitalize()
+        digits = 3 + max(0, int(np.log10(max(1, abs(overall) / std[column]))))
+        return f"{level} {name}: {number(own, digits)}, against {number(overall, digits)} overall"
 
     leading = np.argsort(-abs(scores), axis=1, kind="stable")[:, :MOST_TRAITS]
     return [
@@ -49,11 +66,9 @@ def number_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]]
     ]
 
 
-def text_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]]:
-    """For each cluster, the values of text columns and targets that it has most of."""
-    texts = {c.name: c for c in data.table if c.dtype == pl.String} | {
-        c.name: c for c in data.targets
-    }
+def _text_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]]:
+    """The values of text columns that a cluster has most of."""
+    texts = {c.name: c for c in data.table if c.dtype == pl.String and c.name not in data.targets}
     found: list[list[tuple[float, str]]] = [[] for _ in range(k)]
     for name, column in texts.items():
         sample = chunks.rows_at(column, np.arange(0, len(column), 1 + len(column) // 5000))

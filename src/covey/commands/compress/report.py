@@ -1,6 +1,5 @@
 """The report of `covey compress`: before and after, with the palette."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -11,23 +10,35 @@ from covey.palette.indexed import as_rgba
 from covey.palette.pixels import as_pixels
 from covey.reading.pictures import open_picture
 from covey.report.charts import colour
-from covey.report.page import Card, Report, Section
-from covey.report.pictures import Gallery, Picture, data_address
+from covey.report.groups import not_shown
+from covey.report.page import Card, Grid, Part, Report, Section
+from covey.report.pictures import Gallery, Picture, data_address, encoded
+from covey.runtime.arguments import argument
+from covey.runtime.wording import percent
 
-MOST_SHOWN = 24
+MOST_SHOWN, MOST_LISTED = 24, 5000
 # The middle of a picture is shown pixel for pixel, as scaling it down would hide the dithering.
 DETAIL = 224
 
 
 def compress_report(result: Compression) -> Report:
     shown = [o for o in result.written if STANDARD not in (o.source, o.target)][:MOST_SHOWN]
-    cut = [f"The first {len(shown)} are shown."] if len(shown) < len(result.written) else []
+    sizes = [
+        [str(o.source), f"{o.before:,}", f"{o.after:,}", percent(1 - o.after / o.before)]
+        for o in result.written[:MOST_LISTED]
+    ]
+    listed = not_shown(len(sizes), len(result.written), "pictures", argument("json", True))
+    everything: list[Part] = []
+    if len(shown) < len(sizes):
+        table = Grid(["picture", "bytes before", "bytes after", "saved"], sizes, sortable=True)
+        everything = [f"The first {len(shown)} are shown above.{listed}", table]
     left = [str(outcome) for outcome in result.outcomes if not outcome.is_written]
     return Report(
         "Compressed pictures",
         result.headline(),
         [
-            Section("Before and after", [*cut, *map(_card, shown)]),
+            Section("Before and after", list(map(_card, shown))),
+            Section("Every picture", everything),
             Section("Not written", [*left, *result.notes()]),
         ],
     )
@@ -72,5 +83,4 @@ def _middle(image: Image.Image) -> Image.Image:
 
 
 def _picture(image: Image.Image, caption: str) -> Picture:
-    image.save(file := io.BytesIO(), "PNG")
-    return Picture(data_address(file.getvalue(), "png"), caption)
+    return Picture(data_address(*encoded(image, exact=True)), caption)

@@ -5,21 +5,26 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from covey.commands.describe import COLUMNS
 from covey.commands.describe.result import HEAD, Description
 from covey.report.charts import COLOURS, Plot
-from covey.report.page import Card, Grid, Part, Report, Section
-from covey.report.pictures import Gallery, Painter
-from covey.report.views import COUNTED_ROWS, histogram, row_name, sample_note, shown_rows
+from covey.report.groups import not_shown
+from covey.report.page import Card, Grid, Part, Report, Section, folded
+from covey.report.pictures import Gallery
+from covey.report.rows import RowBook, shown_rows
+from covey.report.views import COUNTED_ROWS, histogram, sample_note
 from covey.runtime import chunks
 from covey.runtime.wording import counted, number, percent
 
-MOST_LISTED = 200
-MOST_HISTOGRAMS = 24
+MOST_LISTED = 2000
+MOST_CLASSES = 500
+MOST_HISTOGRAMS, MOST_TEXTS = 48, 100
+MOST_RELATED = 24
 MOST_PAIRS = 10
 
 
 def describe_report(result: Description) -> Report:
-    data = result.data
+    data, book = result.data, RowBook(result.data)
     names = [group.value for group in result.groups]
     shown = shown_rows(len(data), COUNTED_ROWS)
     groups, sampled = np.zeros(len(shown), int), sample_note(len(shown), len(data)).strip()
@@ -37,58 +42,41 @@ def describe_report(result: Description) -> Report:
         if varied
         else []
     )
-    texts = [c.name for c in result.columns if c.kind == "text"][:MOST_HISTOGRAMS]
+    texts = [c.name for c in result.columns if c.kind == "text"][:MOST_TEXTS]
     sample = pl.DataFrame([chunks.rows_at(result.frame[name], shown) for name in drawn + texts])
     drawn = [name for name in drawn if sample[name].drop_nulls().n_unique() > 1]
-    some = [f"{len(drawn)} of the {len(varied):,} columns that vary are drawn."] * (
-        len(drawn) < len(varied)
-    )
-    listed = [f"The first {MOST_LISTED} are listed."] * (len(result.columns) > MOST_LISTED)
+    notes = sampled + not_shown(len(drawn), len(varied), "columns that vary", COLUMNS)
+    listed = not_shown(MOST_LISTED, len(result.columns), "columns", COLUMNS)
+    table = Grid(HEAD, [c.cells() for c in result.columns[:MOST_LISTED]], 2, sortable=True)
+    histograms = [histogram(sample[name], groups).key(names) for name in drawn]
+    related = sample.select(drawn[:: 1 + len(drawn) // (MOST_RELATED + 1)])
     return Report(
         f"What is in {data.name}",
         result.headline(),
         [
-            Section("Pictures", _pictures(result)),
+            Section("Pictures", _pictures(book)),
+            Section("Columns", [*data.notes, *_noted(listed, [table])]),
+            Section("By class", _by_class(result, drawn[:MOST_RELATED])),
             Section(
-                "Columns",
-                [
-                    *data.notes,
-                    *listed,
-                    Grid(HEAD, [c.cells() for c in result.columns[:MOST_LISTED]], 2),
-                ],
+                "Commonest values of text", _noted(sampled, folded(_commonest(sample), "columns"))
             ),
-            Section("By class", _by_class(result, drawn)),
-            Section(
-                "Commonest values of text", [sampled] * bool(sampled and texts) + _commonest(sample)
-            ),
-            Section(
-                "Histograms",
-                [
-                    *some,
-                    *[sampled] * bool(sampled and drawn),
-                    *(histogram(sample[name], groups).key(names) for name in drawn),
-                ],
-            ),
-            Section("Pairs of columns", _pairs(sample.select(drawn), groups, names, len(data))),
+            Section("Histograms", _noted(notes, folded(histograms, "columns"))),
+            Section("Pairs of columns", _pairs(related, groups, names, book, shown)),
         ],
     )
 
 
-def _pictures(result: Description) -> list[Part]:
-    data = result.data
-    if not data.image_shape:
+def _noted(note: str, parts: list[Part]) -> list[Part]:
+    return [note.strip(), *parts] if note and parts else parts
+
+
+def _pictures(book: RowBook) -> list[Part]:
+    if not book.has_pictures:
         return []
-    painter = Painter.like(data.image_shape, data.X)
-    return [
-        Gallery(
-            {
-                "": [
-                    painter.paint(data.X[row], row_name(data, row))
-                    for row in shown_rows(len(data), 36)
-                ]
-            }
-        )
-    ]
+    pictures = [book.picture(row) for row in shown_rows(len(book.data), 36)]
+    return _noted(
+        sample_note(len(pictures), len(book.data)), [Gallery.of({"": pictures}, book.data)]
+    )
 
 
 def _by_class(result: Description, columns: list[str]) -> list[Part]:
@@ -104,11 +92,12 @@ def _by_class(result: Description, columns: list[str]) -> list[Part]:
                 if c.name in columns
             ),
         ]
-        for group in result.groups
+        for group in result.groups[:MOST_CLASSES]
     ]
     return [
-        "Each class's mean and standard deviation.",
-        Grid([result.classes.name, "rows", *columns], rows),
+        "Each class's mean and standard deviation."
+        + not_shown(len(rows), len(result.groups), "classes", COLUMNS),
+        Grid([result.classes.name, "rows", *columns], rows, sortable=True),
     ]
 
 
@@ -138,11 +127,13 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(first[both], second[both])[0, 1])
 
 
-def _pairs(frame: pl.DataFrame, groups: np.ndarray, names: list[str], count: int) -> list[Part]:
-    """Every pair of a few columns, or else the most closely related pairs."""
+def _pairs(
+    frame: pl.DataFrame, groups: np.ndarray, names: list[str], book: RowBook, rows: np.ndarray
+) -> list[Part]:
+    """Every pair of a few columns, or else the most closely related. `frame` holds `rows`."""
     if frame.width < 2:
         return []
-    shown = shown_rows(len(frame), 1500)
+    shown = shown_rows(len(frame), min(1500, book.capacity))
     values, titles = frame[shown].cast(pl.Float64).to_numpy(), frame.columns
     related = np.array([[_correlation(a, b) for b in values.T] for a in values.T])
     pairs = sorted(combinations(range(frame.width), 2), key=lambda pair: -abs(related[pair]))
@@ -152,8 +143,12 @@ def _pairs(frame: pl.DataFrame, groups: np.ndarray, names: list[str], count: int
             (titles[a], values[:, a]),
             (titles[b], values[:, b]),
         )
-        .dots(values[:, a], values[:, b], groups[shown])
+        .dots(values[:, a], values[:, b], groups[shown], book.at(rows[shown]))
         .key(names)
         for a, b in pairs[:MOST_PAIRS]
     ]
-    return [f"The most closely related come first.{sample_note(len(shown), count)}", *plots]
+    return [
+        "The most closely related come first. Point at a dot, or tap it, to see its row."
+        + sample_note(len(shown), len(book.data)),
+        *plots,
+    ]

@@ -109,16 +109,19 @@ def label(
         if answers:
             labelling.read_sheet(answers)
         written = [] if ask is None else labelling.write_sheet(ask, output.force)
-        if ask is None and not answers:
-            _serve(labelling, port, browser)
-        print_result(labelling, output, labelling.save(output.folder, force=True) + written)
+        saved = _serve(labelling, port, browser) if ask is None and not answers else None
+        if saved is None:
+            saved = labelling.save(output.folder, force=True)
+        print_result(labelling, output, saved + written)
 
 
-def _serve(labelling: Any, port: int, browser: bool) -> None:
+def _serve(labelling: Any, port: int, browser: bool) -> list[Path] | None:
     from covey.commands.label.server import serve
 
     def ready(address: str) -> None:
         say(f"Label at {address}", sys.stderr)
+        for notice in labelling.notices:
+            say(notice, sys.stderr)
         say("Press Finish there, or Ctrl-C here, to write the results.", sys.stderr)
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
@@ -126,6 +129,6 @@ def _serve(labelling: Any, port: int, browser: bool) -> None:
     # The server takes Ctrl-C as its cue to end, and then hands it on to this handler.
     usual = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        serve(labelling, ready, port)
+        return serve(labelling, ready, port)
     finally:
         signal.signal(signal.SIGINT, usual)

@@ -3,8 +3,12 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from covey.cluster.kmeans import KMeans
 from covey.commands.label import FILES
@@ -14,12 +18,17 @@ from covey.commands.label.result import Labelling
 from covey.labeling.labeler import Labeler
 from covey.prepare.options import Choosing, Preparing, Projecting
 from covey.prepare.reader import read_dataset
+from covey.reading.formats import read_table
 from covey.reading.options import ReadOptions
+from covey.reading.table import Table
 from covey.runtime.arguments import argument, with_groups
 from covey.runtime.errors import InputError
 from covey.runtime.progress import Progress, silent
+from covey.runtime.wording import counted, series
+from covey.store import answers_format_1
 from covey.store.journal import FILE, Journal
 from covey.store.results import check_destination
+from covey.store.row_identity import RowIdentity
 
 CENTRES = 20
 
@@ -55,15 +64,46 @@ def open_labelling(
     pile, path = Pile.of(data, features, preparing, projecting, reading), Path(folder)
     check_destination(path, FILES, pile.paths, force or (path / FILE).exists())
     progress("Looking at the rows", 0, None)
-    labeler = Labeler(
-        method, kmeans=None if k is None else KMeans(k, random_state=seed), random_state=seed
-    )
+    settings: dict[str, Any] = {"random_state": seed, "device": data.work.device}
+    labeler = Labeler(method, kmeans=None if k is None else KMeans(k, **settings), **settings)
     labeler.fit(pile.points)
-    with Journal(path, pile.data.X) as journal:
+    readings = partial(_other_readings, source, reading)
+    migrate = partial(answers_format_1.find_rows, path, data, readings, force)
+    with Journal(path, RowIdentity(data), migrate, force) as journal:
         labelling = Labelling(
-            pile, labeler, journal, contact_sheet, inputs=pile.paths, draw=label_report
+            pile,
+            labeler,
+            journal,
+            contact_sheet,
+            _notices(journal),
+            inputs=pile.paths,
+            draw=label_report,
         )
         if method == "centres" and k is None:
             labeler.suggest(min(len(pile.rows), max(CENTRES, len(journal.answers))))
-        labelling.learn()
+        labelling.take_up_edits(force)
         yield labelling
+
+
+def _notices(journal: Journal) -> list[str]:
+    notices = []
+    if journal.moved:
+        moved = counted(journal.moved, "answer")
+        notices.append(f"The rows have new numbers since the last run, and {moved} followed them.")
+    if lost := journal.set_aside:
+        notices.append(
+            f"Set aside, as their rows have changed or are gone: {counted(len(lost), 'answer')},"
+            f" for what was row {series([str(row) for row in lost])}. They count again when those"
+            " rows are back."
+        )
+    return notices
+
+
+def _other_readings(source: Any, reading: ReadOptions) -> Iterator[pl.DataFrame]:
+    """A file with no number taken for missing, and then with its first line taken for data."""
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):
+        for header in reading.header, "no":
+            with contextlib.suppress(InputError):
+                table = read_table(source, replace(reading, na="", header=header))
+                if isinstance(table, Table):
+                    yield table.frame

@@ -21,7 +21,7 @@ from covey.prepare.targets import class_column
 from covey.reading.options import ReadOptions
 from covey.report.charts import Plot
 from covey.report.page import Grid, Report, Section
-from covey.runtime.arguments import with_groups
+from covey.runtime.arguments import argument, with_groups
 from covey.runtime.errors import InputError
 from covey.runtime.progress import Progress, silent
 from covey.runtime.wording import counted, percent, text_table
@@ -110,19 +110,23 @@ def run_label_trial(
 ) -> LabelTrial:
     """Answer each budget's questions from `truth`, and score on `test` or the other rows."""
     if features is not None and test is not None:
-        raise InputError("--features has none for the rows of --test. Give one or the other.")
+        raise InputError(
+            f"{argument('features')} has none for the rows of {argument('test')}."
+            " Give one or the other."
+        )
     data = read_dataset(source, truth, choosing, reading, preparing, progress)
     pile = Pile.of(data, features, preparing, projecting, reading)
     column, preparation = class_column(data, "truth")[pile.rows], pile.prepared.preparation
     if column.null_count():
         raise InputError(
             f"{pile.data.name}, {pile.data.place(pile.rows[column.is_null().arg_true()[0]])} has no"
-            " label. --truth needs one for each row."
+            f" label. {argument('truth')} needs one for each row."
         )
     labels, most = column.to_numpy(), len(pile.rows) - (test is None)
-    if max(whole_number(count, "--budget") for count in budget) > most:
+    if max(whole_number(count, argument("budget")) for count in budget) > most:
         raise InputError(
-            f"--budget is {max(budget):,}, but only {most:,} rows can be asked about. Lower it."
+            f"{argument('budget')} is {max(budget):,}, but only {most:,} rows can be asked about."
+            " Lower it."
         )
     tested = None
     if test is not None:
@@ -138,11 +142,13 @@ def run_label_trial(
         methods[f"centres, PCA-{COMPONENTS}"] = {"method": "centres", "pca": COMPONENTS}
     scores = []
     for name, settings in methods.items():
-        found = np.zeros((whole_number(repeats, "--repeats"), len(budget), 2))
+        found = np.zeros((whole_number(repeats, argument("repeats")), len(budget), 2))
         for repeat in range(repeats):
             progress(f"Trying {name}", repeat, repeats)
             start = time.perf_counter()
-            fitted = Labeler(**settings, random_state=seed + repeat).fit(pile.points)
+            fitted = Labeler(**settings, random_state=seed + repeat, device=data.work.device).fit(
+                pile.points
+            )
             fitting = time.perf_counter() - start
             for i, count in enumerate(budget):
                 start, labeler = time.perf_counter(), copy.copy(fitted)

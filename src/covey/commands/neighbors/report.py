@@ -3,82 +3,91 @@
 import numpy as np
 import polars as pl
 
+from covey.commands.neighbors import NEIGHBORS
 from covey.commands.neighbors.result import Neighborhood
+from covey.commands.sections import method_section
 from covey.report.charts import colour
-from covey.report.page import Card, Grid, Part, Report, Section
-from covey.report.pictures import Gallery, Painter
-from covey.report.views import (
-    COUNTED_ROWS,
-    histogram,
-    row_cells,
-    row_head,
-    row_name,
-    sample_note,
-    shown_rows,
-)
+from covey.report.groups import not_shown
+from covey.report.page import Card, Cell, Fold, Grid, Link, Part, Report, Section, folded
+from covey.report.pictures import Gallery
+from covey.report.rows import Members, RowBook, shown_rows
+from covey.report.views import COUNTED_ROWS, histogram, sample_note
 from covey.runtime import chunks
+from covey.runtime.arguments import argument
 from covey.runtime.wording import number
 
-MOST_PAIRS = 20
+MOST_PAIRS, MOST_LISTED_PAIRS = 20, 500
 MOST_QUERIES = 20
 MOST_NEIGHBOURS = 10
+# A pair of photos is shown this large, to tell a copy from a second shot.
+PAIR_SIDE = 360
 
 
 def neighbors_report(result: Neighborhood) -> Report:
     firsts = chunks.mapped(lambda part: part.filter(rank=1)["query", "distance"], result.pairs)
-    listed = firsts["query"]
-    most = MOST_QUERIES // (2 if result.among_themselves else 1)
-    shown = chunks.rows_at(listed, shown_rows(len(listed), most)).to_list()
-    wanted = pl.col("query").is_in(shown) & (pl.col("rank") <= MOST_NEIGHBOURS)
-    pairs = pl.concat(part.filter(wanted) for part in chunks.slices(result.pairs))
-    cut = [f"{len(shown)} of {len(listed):,} are shown. The results have them all."] * (
-        len(shown) < len(listed)
-    )
-    each = [_beside(result, pairs.filter(query=query)) for query in shown]
+    book = RowBook(result.data, NEIGHBORS, share=0.5)
+    closest = _closest(result, book) if result.among_themselves else []
     return Report(
         f"Neighbours in {result.data.name}",
         result.headline(),
         [
-            Section("The closest pairs", _closest(result) if result.among_themselves else []),
-            Section("Rows beside their neighbours", [*cut, *each]),
+            Section("The closest pairs", closest),
+            Section("Rows beside their neighbours", _examples(result, book, firsts["query"])),
             Section("How close the nearest is", _distances(firsts["distance"])),
-            Section("How it was searched", result.remarks()),
+            method_section("How it was searched", result.remarks(), result.model.preparation),
         ],
     )
 
 
-def _closest(result: Neighborhood) -> list[Part]:
-    pairs, data = result.closest(MOST_PAIRS), result.data
-    if data.image_shape or not len(pairs):
-        return [_beside(result, pair) for pair in pairs.iter_slices(1)]
-    rows = [
-        [str(place), number(distance) * (row == first), *row_cells(data, row)]
-        for place, (first, second, distance) in enumerate(
-            pairs.select("query", "neighbor", "distance").rows(), 1
-        )
-        for row in (first, second)
-    ]
-    return [Grid(["pair", "distance", *row_head(data)], rows, len(rows[0]))]
+def _closest(result: Neighborhood, book: RowBook) -> list[Part]:
+    most = min(MOST_LISTED_PAIRS, max(MOST_PAIRS, book.capacity // 4))
+    pairs = result.closest(most).select("query", "neighbor", "distance").rows()
+    if not pairs:
+        return []
+    parts: list[Part] = []
+    if book.has_pictures:
+        for *both, distance in pairs[:MOST_PAIRS]:
+            sets = {f"Row {book.name(row)}": [book.picture(row, "", PAIR_SIDE)] for row in both}
+            parts.append(Card(f"At {number(distance)}", colour(0), gallery=Gallery(sets, "pair")))
+    else:
+        head, cells = book.table([row for *both, _ in pairs[:MOST_PAIRS] for row in both])
+        distances = [text for *_, distance in pairs for text in (number(distance), "")]
+        rows = [[distance, *own] for distance, own in zip(distances, cells, strict=False)]
+        parts.append(Grid(["distance", *head], rows, 1 + len(head), paired=True))
+    if len(pairs) > MOST_PAIRS:
+        listed: list[list[Cell]] = [
+            [*map(book.name, both), Link(number(distance), Members.of("A pair", book, both))]
+            for *both, distance in pairs
+        ]
+        note = f"Click a distance to see the two rows. {NEIGHBORS} has every pair."
+        table = Grid(["row", "neighbour", "distance"], listed, 2, sortable=True)
+        parts.append(Fold(f"The closest {len(pairs):,} pairs", [note, table]))
+    return parts
 
 
-def _beside(result: Neighborhood, pairs: pl.DataFrame) -> Part:
-    data, queries, query = result.data, result.queries, pairs[0, "query"]
-    found = pairs.select("neighbor", "distance").rows()
-    if not data.image_shape:
-        head = row_head(data)
-        rows = [[number(distance), *row_cells(data, row)] for row, distance in found]
-        return Grid(
-            ["distance", *head],
-            [["the query", *row_cells(queries, query, head)], *rows],
-            1 + len(head),
-        )
-    painter = Painter.like(data.image_shape, data.X)
-    near = [
-        painter.paint(data.X[row], f"{row_name(data, row)} at {number(distance, 3)}")
-        for row, distance in found
-    ]
-    gallery = Gallery({"Query": [painter.paint(queries.X[query])], "Nearest": near})
-    return Card(f"Row {row_name(queries, query)}", colour(0), gallery=gallery)
+def _examples(result: Neighborhood, book: RowBook, queries: pl.Series) -> list[Part]:
+    most = MOST_QUERIES // (2 if result.among_themselves else 1)
+    shown = chunks.rows_at(queries, shown_rows(len(queries), most)).to_list()
+    deepest = MOST_NEIGHBOURS if len(shown) > 1 else 5 * MOST_NEIGHBOURS
+    wanted = pl.col("query").is_in(shown) & (pl.col("rank") <= deepest)
+    pairs = pl.concat(part.filter(wanted) for part in chunks.slices(result.pairs))
+    asked = RowBook(result.queries)
+    each = [_beside(asked, book, pairs.filter(query=query)) for query in shown]
+    cut = not_shown(len(shown), len(queries), "rows", NEIGHBORS).strip()
+    return [*filter(None, [cut]), *folded(each, "rows", 4)]
+
+
+def _beside(asked: RowBook, book: RowBook, pairs: pl.DataFrame) -> Part:
+    query, found = pairs[0, "query"], pairs.select("neighbor", "distance").rows()
+    if book.has_pictures:
+        near = [book.picture(row, f"{book.name(row)} at {number(d, 3)}", 160) for row, d in found]
+        sets = {"Query": [asked.picture(query, "")], "Nearest": near}
+        return Card(f"Row {asked.name(query)}", colour(0), gallery=Gallery.of(sets, book.data))
+    head, cells = book.table([row for row, _ in found])
+    rows = [[number(distance), *own] for (_, distance), own in zip(found, cells, strict=True)]
+    return Grid(
+        ["distance", *head], [["the query", *asked.cells_under(head, query)], *rows], 1 + len(head)
+    )
 
 
 def _distances(distances: pl.Series) -> list[Part]:
@@ -87,7 +96,8 @@ def _distances(distances: pl.Series) -> list[Part]:
     if len(nearest) < 10 or not np.ptp(nearest.to_numpy()):
         return []
     return [
-        "A hump near 0, apart from the rest, is a sign of duplicates. --within lists all of them."
-        + sample_note(len(shown), len(distances)),
+        "A hump near 0, apart from the rest, is a sign of duplicates."
+        f" {argument('within')} lists all of them."
+        + sample_note(len(shown), len(distances), NEIGHBORS),
         histogram(nearest),
     ]

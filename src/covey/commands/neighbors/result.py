@@ -14,7 +14,7 @@ from covey.model.model import Model
 from covey.model.saving import model_writer
 from covey.prepare.dataset import Dataset
 from covey.prepare.prepared import Prepared
-from covey.report.views import row_name
+from covey.report.rows import row_name
 from covey.runtime import chunks
 from covey.runtime.wording import counted, number, text_table
 from covey.store.earlier import MODEL_FILE
@@ -22,6 +22,7 @@ from covey.store.result_tables import TableWriter
 from covey.store.results import Writer
 
 _PRINTED = 10
+_TAKEN = "id", "target"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ class Neighborhood(Reported):
     def among_themselves(self) -> bool:
         return self.queries is self.data and len(self.asked) > 1
 
+    @property
+    def typed(self) -> str | None:
+        """The text that was searched for, if that is all the query is."""
+        texts = self.model.preparation.texts(self.queries) if len(self.queries) == 1 else None
+        if texts is None or not texts.width or self.queries.paths or self.queries is self.data:
+            return None
+        return texts[0, 0]
+
     def closest(self, count: int) -> pl.DataFrame:
         """The closest pairs, exact matches first. Within one file, each pair comes once."""
         order = [pl.col("distance"), ~self._exact, pl.col("query"), pl.col("neighbor")]
@@ -85,27 +94,45 @@ class Neighborhood(Reported):
         return chunks.count_distinct((p[side] for p in parts for side in sides), len(self.queries))
 
     def headline(self) -> str:
+        if not len(self.pairs):
+            return self._search()
+        (query, neighbor, distance), *_ = self.named(self.closest(1))
+        of = "" if self.queries is self.data else f" of {self.queries.name}"
+        if self.typed is not None:
+            text = f'The best match for "{self.typed}" is row {neighbor}'
+        elif len(self.asked) == 1:
+            text = f"The best match for row {query}{of} is row {neighbor}"
+        elif self.among_themselves:
+            text = f"The most alike are rows {query} and {neighbor}"
+        else:
+            text = f"The best match of all is row {neighbor}, for row {query}{of}"
+        if self.model.estimator.metric == "dot":
+            return f"{text}."
+        text += f", at a distance of {distance}."
+        if len(self.asked) == 1:
+            return f"{text} It is {'an' if self.exact_matches else 'no'} exact match."
+        if self.within is not None:
+            text = f"Found {counted(len(self.pairs), 'pair')} within {self.within:g}. {text}"
+        if not self.exact_matches:
+            return f"{text} None is an exact match."
+        return f"{text} With an exact match: {counted(self.exact_matches, 'row')}."
+
+    def _search(self) -> str:
         search, whose = self.model.estimator, counted(len(self.asked), "row")
         if len(self.asked) == 1:
             whose = f"row {row_name(self.queries, self.asked[0])}"
         if self.queries is not self.data:
-            whose += f" of {self.queries.name}"
+            whose = "that text" if self.typed else f"{whose} of {self.queries.name}"
         where = f"{counted(len(self.prepared), 'row')} of {self.data.name}"
         if self.within is None:
-            text = (
+            return (
                 f"Found the {search.n_neighbors} nearest to {whose}, among {where}, by"
                 f" {search.metric} distance."
             )
-        else:
-            text = (
-                f"Found {counted(len(self.pairs), 'pair')} within {search.metric} distance"
-                f" {self.within:g}, for {whose} among {where}."
-            )
-        if not len(self.pairs) or search.metric == "dot":
-            return text
-        if not self.exact_matches:
-            return f"{text} None is an exact match."
-        return f"{text} With an exact match: {counted(self.exact_matches, 'row')}."
+        return (
+            f"Found {counted(len(self.pairs), 'pair')} within {search.metric} distance"
+            f" {self.within:g}, for {whose} among {where}."
+        )
 
     def remarks(self) -> list[str]:
         lines = self.prepared.describe()
@@ -120,7 +147,7 @@ class Neighborhood(Reported):
             if len(self.skipped):
                 lines.append(f"Not searched for, and flagged: {counted(len(self.skipped), 'row')}.")
             lines += self.queries.notes
-        return lines
+        return [self._search(), *lines] if len(self.pairs) else lines
 
     def named(self, pairs: pl.DataFrame) -> list[list[str]]:
         return [
@@ -157,8 +184,12 @@ class Neighborhood(Reported):
         labels = [
             (side, f"{side}_{name}", column)
             for side, data in (("query", self.queries), ("neighbor", self.data))
-            for name, column in (("id", data.ids), *(("target", c) for c in data.targets[:, :1]))
-            if column is not None
+            for name, column in (
+                ("id", data.ids),
+                *(("target", c) for c in data.targets[:, :1]),
+                *((c.name, c) for c in self.model.preparation.texts(data) if c.name not in _TAKEN),
+            )
+            if column is not None and column.count()
         ]
         spans, done = chunks.spans(len(self.pairs), 8), 0
         for span in spans:

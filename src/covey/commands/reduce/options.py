@@ -26,7 +26,10 @@ from covey.runtime.arguments import number_or_word
 def reduce(
     file: File,
     *,
-    method: Annotated[str, Option(help="lda needs a --target.", metavar="pca|lda")] = "pca",
+    method: Annotated[
+        str,
+        Option(help="lda needs a --target. map keeps neighbours together.", metavar="pca|lda|map"),
+    ] = "pca",
     components: Annotated[
         str | None,
         Option(

@@ -4,80 +4,124 @@ import numpy as np
 import polars as pl
 
 from covey.base.transformer import transformed
+from covey.commands.reduce import COMPONENTS, PROJECTED
+from covey.commands.reduce.mapping import NeighborMap
 from covey.commands.reduce.result import Reduction
+from covey.commands.sections import method_section
+from covey.prepare.prepared import Prepared
+from covey.prepare.targets import class_column
 from covey.reduce.lda import LinearDiscriminantAnalysis
 from covey.reduce.pca import PCA
 from covey.report.charts import Plot, colour
-from covey.report.page import Card, Grid, Part, Report, Section, Share
+from covey.report.groups import MOST_GROUPS, group_members, not_shown
+from covey.report.page import Card, Cell, Grid, Part, Report, Section, Share, folded
 from covey.report.pictures import Gallery, Painter, signed_picture
-from covey.report.views import row_name, sample_note, shown_rows, views
+from covey.report.rows import RowBook
+from covey.report.views import Groups, better_map, map_view, sample_note, scatter_views
 from covey.runtime import chunks
+from covey.runtime.arguments import argument
 from covey.runtime.wording import counted, percent
 
-MOST_COMPONENTS = 8
+MOST_COMPONENTS, OPEN_COMPONENTS = 100, 8
 MOST_DRIVERS = 5
-MOST_RANKED = 15
+MOST_RANKED = 1000
 PICTURES = 15
-AT_EACH_END = 4
+AT_EACH_END = 3
 
 
 def reduce_report(result: Reduction) -> Report:
-    pictures, separation = result.data.image_shape, result.separation
+    pixels, book = result.data.image_shape, RowBook(result.data, PROJECTED)
+    has_text = result.model.preparation.texts(result.data).width > 0
+    principal, discriminant = _views(result, book)
     return Report(
         f"Main directions in {result.data.name}",
         result.headline(),
         [
             Section(
-                "The mean and the leading components", _eigenpictures(result) if pictures else []
+                "The mean and the leading components",
+                _eigenpictures(result, book) if pixels else [],
             ),
-            Section(
-                "The rows along the principal components",
-                _views(
-                    result, result.full.truncated(min(3, result.full.n_components_)), "component"
-                ),
-            ),
+            Section("The rows from above", principal),
             Section("How much each component keeps", _curves(result)),
-            Section("What drives each component", _ends(result) if pictures else _drivers(result)),
             Section(
-                f"Picture {row_name(result.data, result.row)}, rebuilt",
-                _rebuilt(result) if pictures else [],
+                "What drives each component",
+                _ends(result, book) if book.has_pictures or has_text else _drivers(result),
             ),
             Section(
-                "How well the classes part",
-                _views(result, separation.lda, "discriminant") if separation else [],
+                f"Picture {book.name(result.row)}, rebuilt",
+                _rebuilt(result, book) if pixels else [],
             ),
-            Section("What tells the classes apart", _gains(result)),
-            Section("How it was fitted", result.remarks()),
+            Section("How well the classes part", discriminant),
+            Section(
+                "What tells the classes apart",
+                [] if has_text or (book.has_pictures and not pixels) else _gains(result),
+            ),
+            method_section("How it was fitted", result.remarks(), result.model.preparation),
         ],
     )
 
 
-def _views(result: Reduction, onto: PCA | LinearDiscriminantAnalysis, noun: str) -> list[Part]:
+def map_report(result: NeighborMap) -> Report:
+    book, prepared = RowBook(result.data, PROJECTED), result.prepared
+    shown = book.sample(len(prepared))
+    groups = _classes(book, prepared, shown, result.classes, result.points[shown])
+    note = sample_note(len(shown), len(prepared), PROJECTED)
+    view = map_view(result.points[shown], groups, book.at(prepared.rows[shown]), note)
+    return Report(
+        f"A map of {result.data.name}",
+        result.headline(),
+        [
+            Section("The map", [view]),
+            method_section("How it was made", result.remarks(), prepared.preparation),
+        ],
+    )
+
+
+def _classes(
+    book: RowBook, rows: Prepared, shown: np.ndarray, classes: pl.Series | None, points: np.ndarray
+) -> Groups:
+    """The classes of the `shown` rows, at `points`. A typical one is near its class's middle."""
+    if classes is None:
+        return Groups(np.zeros(len(shown), int))
+    dots = rows.rows[shown]
+    own = chunks.rows_at(classes, dots)
+    known = own.drop_nulls().unique().sort()
+    codes = np.where(own.is_null(), len(known), known.search_sorted(own)).astype(int)
+    names = [*map(str, known), *(["no class"] if own.null_count() else [])]
+    if len(names) > MOST_GROUPS:
+        return Groups(codes, names)
+    middles = np.array([np.median(points[codes == code], axis=0) for code in range(len(names))])
+    oddness = pl.DataFrame({"oddness": np.square(points - middles[codes]).sum(axis=1)})
+    titles = {value: f"{classes.name} is {value}" for value in known}
+    members = group_members(
+        book, classes, rows.take(shown).for_each_row(oddness).to_series(), titles, dots
+    )
+    return Groups(codes, names, [*(members[value] for value in known), None])
+
+
+def _views(result: Reduction, book: RowBook) -> tuple[list[Part], list[Part]]:
+    """Along the principal components, and along the discriminants."""
     separation = result.separation
     rows = separation.labelled if separation else result.prepared
-    shown, count = shown_rows(len(rows)), len(rows)
-    points = transformed(onto, rows.matrix[shown])[:, :3]
-    titles = [
-        f"{noun} {i} ({percent(share)})"
-        for i, share in enumerate(onto.explained_variance_ratio_[:3], 1)
-    ]
-    caption = (
-        "Each dot is a row"
-        + ", and each ring a class's mean" * bool(separation)
-        + "."
-        + sample_note(len(shown), count)
-    )
-    if not separation:
-        return views(caption, titles, points, np.zeros(len(points), int), points[:0], [])
-    classes = separation.lda.classes_
-    return views(
-        caption,
-        titles,
-        points,
-        separation.codes[shown].astype(int),
-        transformed(onto, separation.lda.means_)[:, :3],
-        [str(c) for c in classes],
-    )
+    shown = book.sample(len(rows))
+    matrix, dots = rows.matrix[shown], book.at(rows.rows[shown])
+    note = sample_note(len(shown), len(rows), PROJECTED)
+    pca = result.full.truncated(min(3, result.full.n_components_))
+    flat = transformed(pca, matrix)
+    groups = _classes(book, rows, shown, class_column(result.data) if separation else None, flat)
+
+    def along(onto: PCA | LinearDiscriminantAnalysis, noun: str) -> list[Part]:
+        shares = onto.explained_variance_ratio_[:3]
+        titles = [f"{noun} {i} ({percent(share)})" for i, share in enumerate(shares, 1)]
+        points, caption = transformed(onto, matrix)[:, :3], f"Each dot is a {book.noun}."
+        means = [points[groups.codes == code].mean(axis=0) for code in range(len(groups.names))]
+        if means:
+            caption += " A ring is the mean of a class."
+        pins = np.array(means).reshape(-1, points.shape[1])
+        return scatter_views(caption + note, titles, points, groups, pins, dots)
+
+    principal = [*better_map(matrix, flat, groups, dots, note), *along(pca, "component")]
+    return principal, along(separation.lda, "discriminant") if separation else []
 
 
 def _curves(result: Reduction) -> list[Part]:
@@ -117,18 +161,15 @@ def _drivers(result: Reduction) -> list[Part]:
             if abs(axis[i]) >= 0.2 * abs(axis).max()
         ]
 
-    return [
+    cards = [
         Card(title, colour(0), terms(axis))
         for title, axis in zip(_titles(result), result.axes[:MOST_COMPONENTS], strict=False)
     ]
+    note = f"These are the largest weights. {COMPONENTS} has them all."
+    return [note, *folded(cards, "components", OPEN_COMPONENTS)]
 
 
-def _painter(result: Reduction) -> Painter:
-    assert result.data.image_shape
-    return Painter.like(result.data.image_shape, result.data.X)
-
-
-def _eigenpictures(result: Reduction) -> list[Part]:
+def _eigenpictures(result: Reduction, book: RowBook) -> list[Part]:
     assert result.data.image_shape
     mean = result.model.preparation.restore(result.full.mean_[None])[0]
     axes = [
@@ -137,25 +178,26 @@ def _eigenpictures(result: Reduction) -> list[Part]:
     ]
     return [
         "In a component, grey is 0, and light and dark pull in opposite ways.",
-        Gallery({"": [_painter(result).paint(mean, "the mean"), *axes]}, "large"),
+        Gallery({"": [book.painter.paint(mean, "the mean"), *axes]}, "large"),
     ]
 
 
-def _ends(result: Reduction) -> list[Part]:
-    data, painter, cards = result.data, _painter(result), []
+def _ends(result: Reduction, book: RowBook) -> list[Part]:
+    cards: list[Part] = []
     for i, title in enumerate(_titles(result)[:2]):
         lowest, highest = chunks.extreme_rows(result.answers, pl.nth(i), AT_EACH_END)
         ends = {"Lowest": lowest, "Highest": highest}
-        sets = {
-            name: [painter.paint(data.X[row], row_name(data, row)) for row in rows]
-            for name, rows in ends.items()
-        }
-        cards.append(Card(title, colour(0), gallery=Gallery(sets)))
-    return list(cards)
+        if book.has_pictures:
+            sets = {name: [book.picture(row) for row in rows] for name, rows in ends.items()}
+            cards.append(Card(title, colour(0), gallery=Gallery.of(sets, book.data)))
+        else:
+            lines = [f"{end}: row {book.name(row)}" for end, rows in ends.items() for row in rows]
+            cards.append(Card(title, colour(0), lines))
+    return cards
 
 
-def _rebuilt(result: Reduction) -> list[Part]:
-    preparation, full, painter = result.model.preparation, result.full, _painter(result)
+def _rebuilt(result: Reduction, book: RowBook) -> list[Part]:
+    preparation, full, painter = result.model.preparation, result.full, book.painter
     row = result.data.X[result.row]
     prepared = result.prepared.matrix[[result.prepared.place_of(result.row)]]
     counts = {1: "", result.counts[0.95]: ", for 95%", full.n_components_: ", all"}
@@ -177,18 +219,12 @@ def _gains(result: Reduction) -> list[Part]:
         "The bits about the class that the best threshold on each feature gives, of"
         f" {-priors @ np.log2(priors):.2f} in all."
     )
-    rows: list[list[str | Share]] = [
+    if shape := result.data.image_shape:
+        picture = Painter(shape, 0, gains.max()).paint(gains, "lighter pixels tell more")
+        return [text, Gallery({"": [picture]}, "large")]
+    rows: list[list[Cell]] = [
         [result.feature_names[i], Share(f"{gains[i]:.3f}", gains[i] / (gains.max() or 1))]
         for i in np.argsort(-gains, kind="stable")[:MOST_RANKED]
     ]
-    parts: list[Part] = [text, Grid(["feature", "information gain"], rows)]
-    if shape := result.data.image_shape:
-        parts.pop()
-        parts.insert(
-            1,
-            Gallery(
-                {"": [Painter(shape, 0, gains.max()).paint(gains, "lighter pixels tell more")]},
-                "large",
-            ),
-        )
-    return parts
+    text += not_shown(len(rows), len(gains), "features", argument("json", True))
+    return [text, Grid(["feature", "information gain"], rows, sortable=True)]

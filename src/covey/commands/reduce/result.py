@@ -1,5 +1,6 @@
 """A file's main directions."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,7 @@ from covey.prepare.dataset import Dataset
 from covey.prepare.prepared import Prepared
 from covey.reading.table import unique_names
 from covey.reduce.pca import PCA
-from covey.runtime.wording import counted, percent
+from covey.runtime.wording import counted, percent, series
 from covey.store.earlier import MODEL_FILE
 from covey.store.result_tables import beside, table_writer
 from covey.store.results import Writer
@@ -54,17 +55,13 @@ class Reduction(Reported):
 
     def headline(self) -> str:
         kept, width = self.model.estimator.explained_variance_ratio_, len(self.feature_names)
-        noun, of = (
-            ("component", "variance")
-            if self.method == "pca"
-            else ("discriminant", "separation of the classes")
+        count, verb = (
+            (f"{len(kept):,} new columns", "keep") if kept[1:].size else ("One new column", "keeps")
         )
-        text = (
-            f"{counted(len(kept), noun)} of {counted(width, 'feature')}"
-            f" {'holds' if len(kept) == 1 else 'hold'} {percent(kept.sum(), 1)} of the {of}."
-        )
-        if self.method == "pca":
-            text += f" It takes {self.counts[0.95]:,} for 95%, and {self.counts[0.99]:,} for 99%."
+        what = "varies from row to row" if self.method == "pca" else "tells the classes apart"
+        text = f"{count}, in place of {width:,}, {verb} {percent(kept.sum(), 1)} of what {what}."
+        if self.data.headed and not self.data.image_shape and (names := self._leading_columns()):
+            text += f" {'The first' if kept[1:].size else 'It'} is mostly {series(names)}."
         if self.separation and self.separation.accuracy is not None:
             text += (
                 f" LDA gives {percent(self.separation.accuracy, 1)} of held-out rows the right"
@@ -73,8 +70,21 @@ class Reduction(Reported):
             )
         return text
 
+    def _leading_columns(self) -> list[str]:
+        """Up to three columns that make up most of the first axis, if so few do."""
+        weights = Counter[str]()
+        for source, weight in zip(self.model.preparation.sources, self.axes[0], strict=True):
+            weights[source] += weight**2
+        leading = weights.most_common(3)
+        leading = [(name, weight) for name, weight in leading if 3 * weight > leading[0][1]]
+        most = 2 * sum(weight for _, weight in leading) > weights.total()
+        return [name for name, _ in leading] if most and len(weights) > 1 else []
+
     def remarks(self) -> list[str]:
         lines = [*self.warnings, *self.prepared.describe()]
+        if self.method == "pca":
+            usual = counted(self.counts[0.95], "component")
+            lines.insert(0, f"It takes {usual} for 95%, and {self.counts[0.99]:,} for 99%.")
         if self.separation and len(self.separation.labelled) > MOST_SCORED:
             lines.append(f"Gains and accuracy are measured on a sample of {MOST_SCORED:,} rows.")
         return lines
@@ -110,14 +120,20 @@ class Reduction(Reported):
         axes = beside(
             pl.from_numpy(self.axes, unique_names(self.feature_names), orient="row"), about
         )
-        numbers = set(self.data.columns) & set(self.model.preparation.sources)
-        own = {c.name: c for c in self.data.table if c.name not in numbers}
-        others = pl.DataFrame([*own.values(), *(c for c in self.data.targets if c.name not in own)])
         return {
-            PROJECTED: rows_writer(self.data, self.answers, others),
+            PROJECTED: projected_writer(self.prepared, self.answers),
             COMPONENTS: table_writer(
                 axes.select("component", "share", pl.exclude("component", "share"))
             ),
             MODEL_FILE: model_writer(self.model),
             **super().writers(),
         }
+
+
+def projected_writer(prepared: Prepared, answers: pl.DataFrame) -> Writer:
+    """The new columns, beside those of the file that they do not replace."""
+    data = prepared.data
+    numbers = set(data.columns) & set(prepared.preparation.sources)
+    own = {column.name: column for column in data.table if column.name not in numbers}
+    others = pl.DataFrame([*own.values(), *(c for c in data.targets if c.name not in own)])
+    return rows_writer(data, answers, others)

@@ -9,7 +9,7 @@ from covey.base.scoring import stratified_split
 from covey.prepare.prepared import Prepared
 from covey.reduce.gain import information_gain
 from covey.reduce.lda import LinearDiscriminantAnalysis, fit_coded
-from covey.report.views import shown_rows
+from covey.report.rows import shown_rows
 from covey.runtime import chunks
 
 # Information gain and the held-out accuracy are measured on at most this many rows.

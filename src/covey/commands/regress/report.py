@@ -3,91 +3,118 @@
 import warnings
 
 import numpy as np
+import polars as pl
 
+from covey.commands.regress import COEFFICIENTS, PREDICTIONS
 from covey.commands.regress.result import Regression
+from covey.commands.sections import method_section
+from covey.prepare.targets import target_values
 from covey.regress.polynomial import PolynomialRegression
 from covey.report.charts import Plot
+from covey.report.groups import not_shown
 from covey.report.page import Grid, Part, Report, Section
-from covey.report.views import sample_note, shown_rows
+from covey.report.rows import RowBook, Rows, shown_rows
+from covey.report.views import sample_note
+from covey.runtime import chunks
 from covey.runtime.wording import number
 
 MOST_TARGETS = 6
-MOST_COEFFICIENTS = 60
+MOST_COEFFICIENTS = 3000
+MOST_WORST = 100
 
 
 def regress_report(result: Regression) -> Report:
-    shown = shown_rows(len(result.X), 2000)
-    X, Y = result.X[shown].astype(np.float64), result.Y[shown]
+    book = RowBook(result.data, PREDICTIONS, result.answers.select("^predicted.*$"))
+    shown = book.sample(len(result.X))
+    shown = shown[shown_rows(len(shown), 2000)]
+    X, Y, dots = result.X[shown].astype(np.float64), result.Y[shown], book.at(result.rows[shown])
     fitted, targets = result.model.estimator.predict(X), result.model.targets[:MOST_TARGETS]
-    note = sample_note(len(shown), len(result.X))
-    residuals = [
-        Plot.over(
-            "A pattern here is something that the fit has missed.",
-            (f"fitted {name}", fitted[:, t]),
-            ("residual", Y[:, t] - fitted[:, t]),
-        )
-        .dots(fitted[:, t], Y[:, t] - fitted[:, t])
-        .line([fitted[:, t].min(), fitted[:, t].max()], [0, 0], 9, dashed=True)
-        for t, name in enumerate(targets)
-    ]
+    note = sample_note(len(shown), len(result.X), PREDICTIONS)
+    fits = [_fit(result, X, Y[:, t], fitted[:, t], t, note, dots) for t in range(len(targets))]
+    residuals = [_residuals(name, Y[:, t], fitted[:, t], dots) for t, name in enumerate(targets)]
+    fitting = [*result.remarks(), *_descent(result.model.estimator)]
     return Report(
         f"A fit to {result.data.name}",
         result.headline(),
         [
-            Section(
-                "The equation",
-                [
-                    *result.equations(),
-                    *(_fit(result, X, Y[:, t], fitted[:, t], t, note) for t in range(len(targets))),
-                ],
-            ),
-            Section("Choosing the degree", _degrees(result, X, Y)),
-            Section("Residuals", residuals),
+            Section("The equation", [*result.equations(), *fits, *residuals]),
+            Section("The worst rows", _worst(result, book)),
+            Section("Choosing the degree", _degrees(result, X, Y, dots)),
             Section("Coefficients", _coefficients(result)),
-            Section("How it was fitted", [*result.remarks(), *_descent(result.model.estimator)]),
+            method_section("How it was fitted", fitting, result.model.preparation),
         ],
     )
 
 
+def _residuals(name: str, y: np.ndarray, fitted: np.ndarray, dots: Rows) -> Plot:
+    caption = "A pattern here is something that the fit has missed."
+    plot = Plot.over(caption, (f"fitted {name}", fitted), ("residual", y - fitted))
+    plot.dots(fitted, y - fitted, rows=dots)
+    return plot.line([fitted.min(), fitted.max()], [0, 0], 9, dashed=True)
+
+
+def _worst(result: Regression, book: RowBook) -> list[Part]:
+    """For each target, the rows of the whole file that the fit misses by most."""
+    predicted, actual = result.answers.select("^predicted.*$"), target_values(result.data)
+    most, parts = min(MOST_WORST, 1 + book.capacity // 20), list[Part]()
+    for t, name in enumerate(result.model.targets[:MOST_TARGETS]):
+        errors = chunks.stacked(
+            (predicted[span, t] - pl.Series(actual[span, t])).fill_nan(None).to_frame("error")
+            for span in chunks.spans(len(predicted), 2)
+        )
+        _, rows = chunks.extreme_rows(errors, pl.col("error").abs(), most)
+        head, cells = book.table(rows)
+        lines = [
+            [own[0], number(errors[row, 0]), number(actual[row, t], 6), *own[1:]]
+            for row, own in zip(rows, cells, strict=True)
+        ]
+        parts += [
+            f"The {len(rows):,} rows whose {name} is missed by most. A positive error is a"
+            f" prediction that is too high. {PREDICTIONS} has every row.",
+            Grid([head[0], "error", f"actual {name}", *head[1:]], lines, sortable=True),
+        ]
+    return parts
+
+
 def _fit(
-    result: Regression, X: np.ndarray, y: np.ndarray, fitted: np.ndarray, t: int, note: str
+    result: Regression,
+    X: np.ndarray,
+    y: np.ndarray,
+    fitted: np.ndarray,
+    t: int,
+    note: str,
+    dots: Rows,
 ) -> Plot:
     name = result.model.targets[t]
     if X.shape[1] == 1:
-        return _curve(
-            result.model.estimator,
-            X,
-            y,
-            t,
-            f"The data and the fitted curve.{note}",
-            result.model.preparation.feature_names[0],
-            name,
-        )
+        caption = f"The data and the fitted curve.{note}"
+        return _curve(result, result.model.estimator, X, y, t, caption, dots)
     ends = [min(y.min(), fitted.min()), max(y.max(), fitted.max())]
     plot = Plot.over(
         f"A perfect fit would lie on the line.{note}", (f"fitted {name}", ends), (name, ends)
     )
-    return plot.dots(fitted, y).line(ends, ends, 5, dashed=True)
+    return plot.dots(fitted, y, rows=dots).line(ends, ends, 5, dashed=True)
 
 
 def _curve(
+    result: Regression,
     fit: PolynomialRegression,
     X: np.ndarray,
     y: np.ndarray,
     t: int,
     caption: str,
-    across: str,
-    up: str,
+    dots: Rows,
 ) -> Plot:
+    across, up = result.model.preparation.feature_names[0], result.model.targets[t]
     grid = np.linspace(X.min(), X.max(), 200)
     return (
         Plot.over(caption, (across, X[:, 0]), (up, y))
-        .dots(X[:, 0], y)
+        .dots(X[:, 0], y, rows=dots)
         .line(grid, fit.predict(grid)[:, t], 5)
     )
 
 
-def _degrees(result: Regression, X: np.ndarray, Y: np.ndarray) -> list[Part]:
+def _degrees(result: Regression, X: np.ndarray, Y: np.ndarray, dots: Rows) -> list[Part]:
     trial = result.trial
     if trial.degree != "auto":
         return []
@@ -109,38 +136,27 @@ def _degrees(result: Regression, X: np.ndarray, Y: np.ndarray) -> list[Part]:
             5,
         )
     ]
-    for degree in trial.degrees_.tolist() * (X.shape[1] == 1):
+    for degree in trial.degrees_.tolist() if X.shape[1] == 1 else ():
         with warnings.catch_warnings(action="ignore"):
             fit = (
                 PolynomialRegression(min(degree, len(np.unique(X)) - 1), trial.alpha_).fit(X, Y)
                 if np.ptp(X)
                 else trial
             )
-        caption = f"Degree {degree}" + ", the choice" * (degree == trial.degree_) + "."
-        parts.append(
-            _curve(
-                fit,
-                X,
-                Y[:, 0],
-                0,
-                caption,
-                result.model.preparation.feature_names[0],
-                result.model.targets[0],
-            )
-        )
+        caption = f"Degree {degree}{', the choice' if degree == trial.degree_ else ''}."
+        parts.append(_curve(result, fit, X, Y[:, 0], 0, caption, dots))
     return parts
 
 
 def _coefficients(result: Regression) -> list[Part]:
     table = result.coefficients()
     rows = [
-        [target, term, number(value, 6), number(error, 3)]
+        [target, "intercept" if term == "1" else term, number(value, 6), number(error, 3)]
         for target, term, value, error in table.head(MOST_COEFFICIENTS).rows()
     ]
-    cut = [f"The first {MOST_COEFFICIENTS} are shown. The results have all, to every digit."] * (
-        len(table) > len(rows)
-    )
-    return [*cut, Grid(["target", "term", "coefficient", "standard error"], rows, 2)]
+    note = f"{COEFFICIENTS} has every digit." + not_shown(len(rows), len(table), "terms", "it")
+    head = ["target", "term", "coefficient", "standard error"]
+    return [note, Grid(head, rows, 2, sortable=True)]
 
 
 def _descent(fit: PolynomialRegression) -> list[Part]:

@@ -39,6 +39,7 @@ class Regression(Reported):
     trial: PolynomialRegression
     X: np.ndarray
     Y: np.ndarray
+    rows: np.ndarray
     answers: pl.DataFrame
     scores: list[Score]
     tested_on: str

@@ -79,6 +79,7 @@ def run_regress(
         trial,
         fitted.matrix,
         examples.y,
+        examples.rows,
         answers_for(final, every, data.targets.columns),
         scores,
         tested_on,

@@ -1,5 +1,6 @@
+// Points in three dimensions, which the reader can turn.
 for (const canvas of document.querySelectorAll("canvas[data-scene]")) {
-  const { points, groups, pins, names, titles, colours } = JSON.parse(canvas.dataset.scene);
+  const { points, groups, pins, colours } = JSON.parse(canvas.dataset.scene);
   const pen = canvas.getContext("2d");
   let turn = 0.6, tilt = 0.35;
 
@@ -9,48 +10,34 @@ for (const canvas of document.querySelectorAll("canvas[data-scene]")) {
     const up = y * Math.cos(tilt) + away * Math.sin(tilt);
     return [440 + 0.42 * across, 330 - 0.42 * up, away * Math.cos(tilt) - y * Math.sin(tilt)];
   };
-  const disc = ([x, y], radius, fill) => {
-    pen.fillStyle = fill;
+  const circle = ([x, y], radius) => {
     pen.beginPath();
     pen.arc(x, y, radius, 0, 2 * Math.PI);
-    pen.fill();
-  };
-  const label = ([x, y], text) => {
-    const half = pen.measureText(text).width / 2;
-    const at = [Math.min(Math.max(x, half), canvas.width - half), y];
-    pen.strokeStyle = "#fff";
-    pen.lineWidth = 5;
-    pen.fillStyle = "#1c2128";
-    pen.strokeText(text, ...at);
-    pen.fillText(text, ...at);
   };
 
   const draw = () => {
     pen.clearRect(0, 0, canvas.width, canvas.height);
-    pen.textAlign = "center";
-    pen.textBaseline = "middle";
-    const corner = [-500, -500, -500];
-    const ends = titles.map((_, axis) => project(corner.map((v, i) => (i === axis ? 520 : v))));
-    pen.strokeStyle = "#afb8c1";
-    pen.lineWidth = 2;
-    pen.beginPath();
-    for (const [x, y] of ends) {
-      pen.moveTo(...project(corner));
-      pen.lineTo(x, y);
+    Object.assign(pen, { font: "26px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
+    Object.assign(pen, { strokeStyle: "#afb8c1", fillStyle: "#57606a", lineWidth: 2 });
+    const along = (axis, to) => project([0, 1, 2].map((i) => (i === axis ? to : -500))).slice(0, 2);
+    for (const axis of [0, 1, 2]) {
+      pen.beginPath();
+      pen.moveTo(...along(axis, -500));
+      pen.lineTo(...along(axis, 500));
+      pen.stroke();
+      pen.fillText("xyz"[axis], ...along(axis, 545));
     }
-    pen.stroke();
     const placed = points.map((point, i) => [...project(point), groups[i]]);
     for (const point of placed.sort((a, b) => b[2] - a[2])) {
-      disc(point, 4, colours[point[3] % colours.length] + "b3");
+      pen.fillStyle = colours[point[3] % colours.length] + "b3";
+      circle(point, 4);
+      pen.fill();
     }
-    pen.font = "24px system-ui, sans-serif";
-    ends.forEach((end, axis) => label(end, titles[axis].slice(0, 30)));
-    pen.font = "bold 22px system-ui, sans-serif";
-    pins.map(project).forEach((pin, i) => {
-      disc(pin, 20, colours[i % colours.length]);
-      disc(pin, 15, "#fff");
-      label(pin, names[i]);
-    });
+    pen.strokeStyle = "#1c2128";
+    for (const pin of pins) {
+      circle(project(pin), 12);
+      pen.stroke();
+    }
   };
 
   const move = (right, down) => {
@@ -66,5 +53,9 @@ for (const canvas of document.querySelectorAll("canvas[data-scene]")) {
       move(...step);
     }
   });
+  if (canvas.dataset.rows) {
+    const rows = JSON.parse(canvas.dataset.rows);
+    leadToRows(canvas, books[canvas.dataset.book], canvas.width, () => points.map((point, i) => project(point).with(2, rows[i])));
+  }
   draw();
 }

@@ -1,120 +1,137 @@
-const byId = (id) => document.getElementById(id);
+// What the labelling page's keys and buttons do. An answer is only ever for the row on the screen.
 const box = byId("name");
-let state, correcting = null, busy = false, keys = new Map();
+const view = { chosen: null, open: [], filter: "", listed: 24 };
+const firstSeen = [];
+const DOUBLE_CLICK_MS = 350;
+let state, changing = false, requests = Promise.resolve(), waiting = 0, lastClick = -Infinity;
 
-// Strings given as children become text nodes, so that labels and names are never markup.
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
+function complain(text) {
+  byId("problem").textContent = text;
+  byId("problem").hidden = !text;
 }
 
-async function send(action, body = {}) {
-  if (busy) return;
-  busy = true;
-  document.body.ariaBusy = "true";
+const complainAfter = (text) => requests.then(() => byId("problem").hidden && complain(text));
+
+async function request(action, body) {
+  let reply;
   try {
-    const reply = await fetch(`/${action}${location.search}`, { method: "POST", body: JSON.stringify(body) });
-    const result = await reply.json();
-    byId("problem").textContent = result.error ?? "";
-    if (reply.ok && action === "finish") {
-      byId("work").hidden = true;
-      byId("headline").textContent = "Finished. The terminal says where the results are, and this tab can be closed.";
-    } else if (reply.ok) {
-      [state, correcting, box.value] = [result, null, ""];
-      draw();
-    }
+    const response = await fetch(`/${action}${location.search}`, { method: "POST", body: JSON.stringify({ ...view, ...body }) });
+    reply = await response.json().catch(() => ({ error: "Covey met a fault, which the terminal shows. Reload to see what was saved." }));
   } catch {
-    byId("problem").textContent = "Covey is not running, so that was not saved. Run the same command to go on.";
+    reply = { error: "Covey is not running, so that was not saved. Run the same command to go on." };
   }
-  busy = false;
-  document.body.ariaBusy = "false";
-}
-
-const asked = () => correcting ?? state.question?.item;
-const answer = (label) => asked() && label && send("answer", { row: asked().row, label });
-
-function skip() {
-  if (correcting) {
-    correcting = null;
-    draw();
-  } else if (asked()) {
-    send("skip", { row: asked().row });
+  complain(reply.error ?? reply.clash ?? "");
+  if (reply.error) return false;
+  if (reply.finished) {
+    byId("work").hidden = true;
+    byId("headline").textContent = reply.finished;
+    state = undefined;
+    return true;
   }
-}
-
-function correct(item) {
-  correcting = item;
+  state = reply;
+  if ("chosen" in body) view.chosen = body.chosen;
+  if (action !== "state") byId("done").textContent = reply.done ?? "";
   draw();
+  return true;
 }
 
-function figure(item, onclick) {
-  const picture = make("img", { src: item.picture, alt: item.name });
-  return make("figure", {}, onclick ? make("button", { onclick }, picture) : picture, make("figcaption", {}, item.name));
+// Requests go one after another. A change is refused while another is on its way, as the row that
+// it would be for is not on the screen yet.
+function send(action, body = {}) {
+  const change = action !== "state";
+  if (change && changing) return Promise.resolve(false);
+  changing ||= change;
+  document.body.ariaBusy = ++waiting > 0;
+  const given = change ? { version: state.version, chosen: null, ...body } : body;
+  return (requests = requests.then(() => request(action, given)).finally(() => {
+    if (change) changing = false;
+    document.body.ariaBusy = --waiting > 0;
+  }));
 }
 
-function show(items, pick) {
-  if (!state.head) {
-    return make("div", { className: "gallery" }, ...items.map((item) => figure(item, pick && (() => pick(item)))));
-  }
-  const rows = items.map((item) => {
-    const cells = item.cells.map((cell) => make("td", { className: "text" }, cell));
-    if (pick) cells[0].replaceChildren(make("button", { onclick: () => pick(item) }, item.cells[0]));
-    return make("tr", { className: item === asked() ? "asked" : "" }, ...cells);
-  });
-  const head = make("tr", {}, ...state.head.map((name) => make("th", { className: "text" }, name)));
-  return make("div", { className: "grid" }, make("table", {}, head, ...rows));
+async function answer(label) {
+  if (!state?.question || !label) return;
+  if (changing) return complainAfter(`"${label}" was not saved, as this row was not on the screen yet.`);
+  const typed = box.value;
+  box.value = "";
+  focusBox();
+  const saved = await send("answer", { row: state.question.row, was: state.question.label, label });
+  if (!saved && !box.value) box.value = typed;
 }
 
-function question() {
-  if (!asked()) return [];
-  const { alike, centre } = correcting ? { alike: [] } : state.question;
-  if (state.head) return [show([asked(), ...alike])];
-  const others = alike.length ? [make("div", {}, make("h4", {}, "Look-alikes"), show(alike))] : [];
-  return [figure(asked()), ...(centre ? [figure({ picture: centre, name: "its centre" })] : []), ...others];
+const skipRow = () => state.question && send("skip", { row: state.question.row, was: state.question.label });
+const skip = () => (view.chosen === null ? skipRow() : send("state", { chosen: null }));
+// On a touch screen, focus would bring up a keyboard over the picture.
+const focusBox = () => matchMedia("(hover: none)").matches || box.focus({ preventScroll: true });
+
+async function choose({ row }) {
+  await send("state", { chosen: row });
+  byId("prompt").scrollIntoView({ block: "nearest" });
+  focusBox();
 }
 
-function draw() {
-  const labels = state.classes.map(({ label }) => label);
-  const free = [..."1234567890"].filter((digit) => !labels.includes(digit));
-  keys = new Map(labels.map((label) => [label, /^[0-9]$/.test(label) ? label : free.shift()]));
-  byId("work").hidden = false;
-  byId("title").textContent = document.title = `Labelling ${state.title}`;
-  byId("headline").textContent = state.headline;
-  byId("prompt").textContent = !asked() ? "Nothing is left to ask" : `What is row ${asked().row}${correcting ? ", really" : ""}?`;
-  byId("undo").disabled = !state.canUndo;
-  byId("question").replaceChildren(...question());
-  byId("known").replaceChildren(...labels.map((value) => make("option", { value })));
-  byId("keys").replaceChildren(
-    ...[...keys].map(([label, key]) => make("button", { onclick: () => answer(label) }, key ? make("kbd", {}, key) : "", label)),
-  );
-  byId("classes").replaceChildren(
-    ...state.classes.map(({ label, count, doubtful }) =>
-      make("article", {}, make("h3", {}, `${label}: ${count.toLocaleString("en")}`), show(doubtful, correct)),
-    ),
-  );
-  box.focus();
+function toggle(label) {
+  view.open = view.open.includes(label) ? view.open.filter((other) => other !== label) : [...view.open, label];
+  send("state");
 }
 
-document.querySelector("form").addEventListener("submit", (event) => {
+function listMore() {
+  view.listed *= 4;
+  send("state");
+}
+
+// The second click of a double click would be for a row that has not been looked at.
+function once(action) {
+  return (event) => {
+    const again = event.detail === 2 || (event.detail && event.timeStamp - lastClick < DOUBLE_CLICK_MS);
+    lastClick = event.timeStamp;
+    if (!again) action();
+    focusBox();
+  };
+}
+
+box.form.onsubmit = (event) => {
   event.preventDefault();
   answer(box.value.trim());
-});
-byId("skip").onclick = skip;
+};
+box.oninput = byId("quick").onchange = () => {
+  drawKeys();
+  focusBox();
+};
+byId("filter").oninput = ({ target }) => {
+  view.filter = target.value;
+  send("state");
+};
+byId("skip").onclick = once(skip);
+byId("clear").onclick = skipRow;
 byId("undo").onclick = () => send("undo");
-byId("finish").onclick = () => send("finish");
+byId("redo").onclick = () => send("redo");
+byId("finish").onclick = async () => {
+  await requests;
+  if (box.value.trim()) complain(`"${box.value}" is not saved yet. Press Enter to answer with it, or Esc to drop it.`);
+  else send("finish");
+};
+
 document.addEventListener("keydown", (event) => {
-  const command = event.ctrlKey || event.metaKey;
-  if (!state || box.value || event.repeat || event.altKey) return;
-  if (event.key === "Escape") {
+  const command = event.ctrlKey || event.metaKey, key = event.key.toLowerCase();
+  const elsewhere = document.querySelector("dialog") || (event.target !== box && event.target.matches("input"));
+  if (!state || elsewhere || event.altKey || event.isComposing) return;
+  if (event.repeat && (key === "enter" || key === "escape" || !box.value)) {
+    if (event.target === box) event.preventDefault();
+  } else if (box.value) {
+    const first = byId("keys").firstChild;
+    if (key === "escape") box.value = "";
+    else if (key === "arrowdown" && first) box.value = first.lastChild.textContent;
+    else return;
+    drawKeys();
+  } else if (key === "escape") {
     skip();
-  } else if (command && event.key === "z") {
-    send("undo");
-  } else if (!command && byId("quick").checked && /^[0-9]$/.test(event.key)) {
-    answer([...keys].find(([, key]) => key === event.key)?.[0] ?? event.key);
-  } else {
-    return;
+  } else if (command && (key === "z" || key === "y")) {
+    event.preventDefault();
+    send(key === "y" || event.shiftKey ? "redo" : "undo");
+  } else if (!command && byId("quick").checked && /^[0-9]$/.test(key)) {
+    event.preventDefault();
+    answer([...digits()].find(([, digit]) => digit === key)?.[0] ?? key);
   }
-  event.preventDefault();
 });
-send("state");
+send("state").then(focusBox);
