@@ -18,6 +18,7 @@ from covey.engine.simd.vectors import (
     load,
     load_first,
     prefetch,
+    prefetch_item,
     splat,
     total,
 )
@@ -122,6 +123,13 @@ def fetch(rows: Rows, i: int) -> None:
     """Ask for row i from memory, ahead of its use."""
     for column in range(0, rows.values.shape[1], LANES):
         prefetch(rows.values, (i, column))
+    fetch_end(rows, i)
+
+
+@inline
+def fetch_end(rows: Rows, i: int) -> None:
+    """Ask for the last cache line that reading row i touches, as few rows start on a line."""
+    prefetch_item(rows.values, (i, (rows.values.shape[1] - 1) | (LANES - 1)))
 
 
 @inline

@@ -16,7 +16,7 @@ import numpy as np
 
 from covey.engine.linalg.doubled import two_sum
 from covey.engine.linalg.extent import Extent
-from covey.engine.rows import Rows, read
+from covey.engine.rows import Rows, fetch_end, read
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline
 from covey.engine.simd.team import Pass, Team, run_passes, shared
@@ -222,6 +222,7 @@ def _move(
             tallies[group, _COUNT] += sign * (weight != 0)
             tallies[group, _TOUCHED] = 1
             had_group = moves.groups[at >> 1 << 1] >= 0
+            fetch_end(rows, ahead)
             squares = v.splat(0.0)
             for column in range(0, width + 1, LANES):
                 v.prefetch(rows.values, (ahead, column))

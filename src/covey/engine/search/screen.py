@@ -31,7 +31,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows, factor, read
+from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows, factor, fetch_end, read
 from covey.engine.search.precision import BYTE, FLOAT, PIXEL, SHORT, Precision
 from covey.engine.simd import tile
 from covey.engine.simd import vectors as v
@@ -145,6 +145,7 @@ def _pack_groups(
                 rounded = v.convert(moved, np.float32)
                 peaks = v.maximum(v.absolute(rounded), peaks)
                 v.store(line, column, rounded)
+            fetch_end(rows, ahead)
             square = v.total(squares)
             if factor(rows, i) == 0:
                 square += precision.scale * precision.scale
@@ -261,6 +262,15 @@ def upper_bounds(
     return (
         upper if precision.kind == FLOAT else v.multiply_add(_slop(panels, p, points, j), 4, upper)
     )
+
+
+@inline
+def loosest_point(points: Points, out: Points) -> None:
+    """Make `out[0]` a point for `upper_bounds` that adds at least as much as any of these."""
+    most = v.splat(np.float32(0))
+    for j in range(len(points)):
+        most = v.maximum(v.load_first(points, j, min(ERROR + 1, points.shape[1])), most)
+    v.store(out, 0, most)
 
 
 @inline

@@ -27,12 +27,13 @@ GUARD = 2.0**-20
 # Checks wait until this many panels are screened, so that their rows can be fetched ahead.
 _BATCH = 64
 _QUEUE = 4096
+_LOOSE = 2.0**-7
 
 
 class Scratch(NamedTuple):
     """`found` and `exact` are a batch's labels and their distances. `queue` lists its checks.
 
-    `done` counts the points screened and the checks made.
+    `loosest` is a `screen.loosest_point`. `done` counts the points screened and the checks made.
     """
 
     ids: np.ndarray
@@ -40,6 +41,7 @@ class Scratch(NamedTuple):
     found: np.ndarray
     exact: np.ndarray
     queue: np.ndarray
+    loosest: np.ndarray
     done: np.ndarray
 
     @classmethod
@@ -52,6 +54,7 @@ class Scratch(NamedTuple):
             np.empty(batch, np.int32),
             np.empty(batch),
             np.empty((seats, 2, _QUEUE + LANES * room), np.int32),
+            v.aligned((seats, 1, LANES)),
             np.zeros((2, seats), np.int64),
         )
 
@@ -79,9 +82,9 @@ def sweep(
     If `fresh[0]` is set, the slack has not been written yet. If there are `keys`, they are filled.
     """
     ids, bounds, count = every.ids[seat], every.bounds[seat], len(packed)
-    scratch = Scratch(
-        ids, bounds, every.found[seat], every.exact[seat], every.queue[seat], every.done
-    )
+    lists = every.found[seat], every.exact[seat], every.queue[seat]
+    scratch = Scratch(ids, bounds, lists[0], lists[1], lists[2], every.loosest[seat], every.done)
+    screen.loosest_point(packed, scratch.loosest)
     for j in range(count):
         ids[j] = j
     screened = checks = 0
@@ -145,17 +148,21 @@ def _choose(
 ) -> tuple[Any, int]:
     """Take each lane's least bound, and queue the rivals of any lane that has them."""
     ids, bounds = scratch.ids, scratch.bounds
-    best = second = upper = v.splat(np.float32(np.inf))
+    best = second = v.splat(np.float32(np.inf))
     winners = v.splat(ids[0])
-    for s in range(count):
-        j, lower = ids[s], v.load(bounds, s)
-        winners = v.where(lower < best, j, winners)
+    for s in range(np.uint64(count)):
+        lower = v.load(bounds, s)
+        winners = v.where(lower < best, ids[s], winners)
         second = v.minimum(v.maximum(lower, best), second)
         best = v.minimum(lower, best)
-        upper = v.minimum(
-            screen.upper_bounds(precision, panels, p, packed, np.uint32(j), lower), upper
-        )
     v.store(scratch.found, place, winners)
+    upper = screen.upper_bounds(precision, panels, p, scratch.loosest, 0, best)
+    # That is quick, and mostly enough. If it is loose or leaves a doubt, each point has its say.
+    if v.bits(upper < v.minimum(best * (1 + _LOOSE), second)) == 2**LANES - 1:
+        return upper, queued
+    for s in range(np.uint64(count)):
+        j, lower = np.uint32(ids[s]), v.load(bounds, s)
+        upper = v.minimum(screen.upper_bounds(precision, panels, p, packed, j, lower), upper)
     if v.bits(second <= upper):
         v.store(scratch.exact, place, np.inf)
         limit = v.where(upper < second, -np.inf, upper)
@@ -190,7 +197,8 @@ def _record(
         v.store(lane_labels, p, found)
     for entry in range(count):
         place = np.uint32(changed[entry])
-        labels[ids[start + place // LANES, place % LANES]] = scratch.found[place]
+        row = ids[np.uint32(start + place // LANES), np.uint32(place % LANES)]
+        labels[np.uint32(row)] = scratch.found[place]
 
 
 @inline
@@ -239,5 +247,6 @@ def _renew(slack: Any, p: int, ids: Any, count: int, bounds: Any, upper: Any) ->
         excess = v.least_excess(bounds, first, upper)
         gaps = excess / (v.root(excess + most) + np.sqrt(most)) * (1 - GUARD)
         v.store(bounds, first, v.where(excess <= 0, 0, gaps))
-        for s in range(min(LANES, count - first)):
-            slack[p, ids[first + s]] = bounds[first, s]
+        own, listed, renewed = slack[p], ids[first:], bounds[first]
+        for s in range(np.uint64(min(LANES, count - first))):
+            own[np.uint32(listed[s])] = renewed[s]

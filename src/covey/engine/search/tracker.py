@@ -116,7 +116,7 @@ class Tracker:
             noted = self.points, self._before, precision.scale, self._moves
             self._passes.insert(0, Pass(Team(count, self.points.cost), note_moves, *noted))
         sorting = LANES * (2 * self._rows.cost + 15) + count * precision.pair_cost
-        self._worth_sorting = sorting * len(self._lane_labels) * 2.5 ** (self._sorts - 1)
+        self._worth_sorting = sorting * len(self._lane_labels) * 2.0 ** (self._sorts - 2)
 
     def _panel_cost(self, points: float) -> float:
         """About how many nanoseconds a sweep takes for a panel, if it screens this many points."""

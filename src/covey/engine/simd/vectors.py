@@ -174,6 +174,16 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @instruction
+def prefetch_item(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the one cache line that holds `array[index]`. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        ask_for(builder, _address(context, builder, signature, args))
+
+    return types.none(array, index), emit
+
+
+@instruction
 def append_where(_: Any, array: Any, count: Any, first: Any, mask: Any) -> Any:
     """Write `first + lane` for each lane of `mask` from `array[count]` on. Returns the new count.
 
