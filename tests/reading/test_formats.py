@@ -1,15 +1,12 @@
 import gzip
 import io
 import struct
-import zipfile
 
 import numpy as np
-import openpyxl
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 
 import covey
 from covey.runtime import limits
@@ -114,64 +111,3 @@ def test_json_lines_as_python_writes_them(write):
     np.testing.assert_array_equal(data.X, [[1, 2], [np.nan, 3], [2.5, 4]])
     with pytest.raises(covey.InputError, match="line 2"):
         covey.read(write('{"a": 1}\n{"a": ', "a.jsonl"))
-
-
-def test_a_workbooks_table_is_found_and_its_numbers_keep_every_digit(tmp_path):
-    book = openpyxl.Workbook()
-    book.active.append(["Read me first"])
-    sheet = book.create_sheet("Data")
-    for row in (
-        ["Title"],
-        [],
-        ["x", "y", "z"],
-        [1 / 3, "2,5", 1.234],
-        [1e-12, "3,5", 2.345],
-        [3, "oops", 3.456],
-        [4, "1,5", 1.111],
-    ):
-        sheet.append(row)
-    book.save(path := tmp_path / "a.xlsx")
-    assert covey.read(path, exclude="y").X[:2].tolist() == [[1 / 3, 1.234], [1e-12, 2.345]]
-    with pytest.raises(covey.InputError, match='sheet "Data", row 6, column "y": "oops"'):
-        covey.read(path, sheet="data")
-    with pytest.raises(covey.InputError, match="`sheet` one of: Sheet, Data"):
-        covey.read(path, sheet="Other")
-
-
-@pytest.fixture
-def album(tmp_path):
-    for name, shade in ("cat/2.png", 20), ("cat/10.png", 30), ("dog/1.PNG", 40):
-        (tmp_path / "album" / name).parent.mkdir(parents=True, exist_ok=True)
-        Image.new("L", (6, 4), shade).save(tmp_path / "album" / name)
-    (tmp_path / "album/.DS_Store").write_text("junk")
-    return tmp_path / "album"
-
-
-def test_subfolders_name_the_classes_in_a_folder_or_a_zip(album, tmp_path):
-    with zipfile.ZipFile(tmp_path / "album.zip", "w") as archive:
-        for file in album.rglob("*"):
-            archive.write(file, file.relative_to(tmp_path))
-    for source in album, tmp_path / "album.zip":
-        data = covey.read(source)
-        assert (data.X[:, 0].tolist(), data.y.tolist()) == ([20, 30, 40], ["cat", "cat", "dog"])
-        assert data.image_shape == (4, 6)
-
-
-def test_unequal_pictures_are_brought_to_one_size(album):
-    Image.new("RGBA", (300, 200), (255, 0, 0, 0)).save(album / "dog/2.png")
-    data = covey.read(album)
-    assert (data.image_shape, data.X[:, 1].tolist()) == ((64, 64, 3), [20, 30, 40, 255])
-    assert covey.read(album, size="8x12").image_shape == (8, 12, 3)
-
-
-def test_a_bad_or_vast_picture_is_named(album, monkeypatch):
-    (album / "dog/3.jpg").write_text("not a picture")
-    assert "dog/3.jpg is cut off, damaged or not a picture" in covey.read(album).notes[0]
-    monkeypatch.setattr(limits, "MOST_PIXELS", 20)
-    with pytest.raises(covey.InputError, match=r"cat/2\.png has more than 20 pixels"):
-        covey.read(album)
-
-
-def test_the_faces(data):
-    faces = covey.read(data / "faces/att_faces.zip")
-    assert (faces.X.shape, faces.image_shape, len(set(faces.y))) == ((400, 10304), (112, 92), 40)

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from PIL.ExifTags import Base as Tag
 
 from covey.base.conversion import as_numbers
+from covey.palette.pages import page_numbers
 from covey.palette.png import chunk
 from covey.palette.tones import as_tones
 from covey.runtime import limits
@@ -71,8 +72,7 @@ def _refuse_vast(height: int, width: int) -> None:
 
 def _from_pillow(image: Image.Image) -> Pixels:
     _refuse_vast(image.height, image.width)
-    # A camera's MPO is one photo, with a preview or a gain map after it.
-    if getattr(image, "is_animated", False) and image.format != "MPO":
+    if len(page_numbers(image)) > 1:
         kind = "has several pages" if image.format == "TIFF" else "is an animation"
         raise InputError(f"It {kind}, and a PNG would hold only the first. Save each on its own.")
     info, tiles = dict(image.info), getattr(image, "tile", None)

@@ -16,7 +16,7 @@ from covey.runtime.errors import InputError
 FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
 
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
-_WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
+_WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
 _PERIOD_SECONDS = {"D": 86400, "h": 3600, "min": 60, "s": 1}
 
 
@@ -202,7 +202,7 @@ def _period_starts(counts: pl.Series, frequency: str) -> pl.Series:
         starts = pl.date(1970 + pl.lit(months) // 12, pl.lit(months) % 12 + 1, 1)
         return pl.select(starts).to_series().alias(counts.name)
     if unit == "W":
-        return (7 * counts + _WEEKDAYS.index(end or "SUN") - 16).cast(pl.Date)
+        return (7 * counts + _WEEKDAYS.index(end or "SUN") - 10).cast(pl.Date)
     if unit in _PERIOD_SECONDS:
         starts_at = (counts * (_PERIOD_SECONDS[unit] * 10**6)).cast(pl.Datetime("us"))
         return starts_at.cast(pl.Date) if unit == "D" else starts_at

@@ -5,8 +5,8 @@ import struct
 from contextlib import AbstractContextManager
 
 from PIL import Image, ImageOps, UnidentifiedImageError
-from PIL.ExifTags import Base as Tag
 
+from covey.palette.pages import page_numbers
 from covey.palette.tones import Range, as_tones
 from covey.reading.source import decoding
 from covey.runtime import limits
@@ -14,9 +14,6 @@ from covey.runtime import limits
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
 SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif"}
 SUFFIXES |= {".pgm", ".ppm", ".pbm", ".pnm", ".heic", ".heif", ".hif", ".jfif"}
-
-# Bits of TIFF's NewSubfileType that mark a thumbnail or a mask (TIFF 6.0, section 8).
-_NO_PAGE = 0b101
 
 
 def is_hidden(member: str) -> bool:
@@ -52,13 +49,9 @@ def picture_errors(name: str) -> AbstractContextManager[None]:
 
 def tiff_pages(name: str, data: bytes) -> list[int]:
     """The frames of a TIFF that are pages, counted from 0."""
-    picture, pages = open_picture(name, data), []
+    picture = open_picture(name, data)
     with picture_errors(name):
-        for page in range(getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 0):
-            picture.seek(page)
-            if not picture.getexif().get(Tag.NewSubfileType, 0) & _NO_PAGE:
-                pages.append(page)
-    return pages or [0]
+        return page_numbers(picture) if picture.format == "TIFF" else [0]
 
 
 def decode_picture(

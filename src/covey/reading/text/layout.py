@@ -258,8 +258,7 @@ class _Finder:
                 continue
             if self.lines[i].cells == self.lines[top].cells or not grid.is_heading(i):
                 continue
-            alike = len(self.lines[top].cells) == grid.width and grid.filled[top] >= grid.filled[i]
-            if alike and grid.is_annotation(i, top):
+            if self._may_have_units(top, i) and grid.is_annotation(i, top):
                 continue
             if all(self._is_detail(j, j == top) for j in above):
                 if not (spaced and grid.follows_gap(i + 1)) or self._is_poor(top):
@@ -272,6 +271,12 @@ class _Finder:
                     f" {argument('header', self.lines[i].number)}.",
                 )
         return top
+
+    def _may_have_units(self, top: int, i: int) -> bool:
+        """Whether line `top` is as good as names as line `i`, which may then hold its units."""
+        grid, line = self.grid, self.lines[top]
+        merged = len(set(line.filled)) < grid.filled[top] == grid.filled[i]
+        return len(line.cells) == grid.width and grid.filled[top] >= grid.filled[i] and not merged
 
     def _is_poor(self, i: int) -> bool:
         """Whether a line lacks something that column names have."""
