@@ -15,7 +15,7 @@ id,Year,zip,when,kind,weight,index,rare,order_date
 def test_numbers_are_features_and_the_rest_is_named_and_kept(write):
     data = covey.read(write(TABLE))
     assert data.feature_names == ["Year", "weight", "index"]
-    reasons = {"id": "ids", "zip": "codes", "when": "text", "kind": "text", "rare": "mostly empty"}
+    reasons = {"id": "ids", "zip": "codes", "when": "dates", "kind": "text", "rare": "mostly empty"}
     assert data.left_out == reasons | {"order_date": "dates"}
     np.testing.assert_array_equal(data.X[:, 1], [1.5, np.nan, np.nan, 4.5])
     assert data.table.row(0)[2:4] == ("007", "2020-01-01")

@@ -12,6 +12,7 @@ from covey.prepare.dataset import Dataset
 from covey.reading.table import Table
 from covey.runtime import chunks, spill
 from covey.runtime.errors import InputError
+from covey.runtime.sampling import sampled_rows
 
 # What is decided about a column, such as whether it has a long tail, goes by this many rows.
 SAMPLED_ROWS = 10_000
@@ -41,10 +42,7 @@ class Columns:
         return self if kept.all() else self.take(spill.where(kept))
 
     def sample(self, most: int = SAMPLED_ROWS) -> "Columns":
-        """A seeded sample. An even stride would miss most of a pattern that repeats."""
-        if len(self) <= most:
-            return self
-        return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+        return self if len(self) <= most else self.take(sampled_rows(len(self), most))
 
     def numbers(self, names: list[str]) -> np.ndarray:
         """A matrix with NaN for gaps. It may be the caller's own memory, so never write to it."""
@@ -68,23 +66,28 @@ class Columns:
 
     def gap_counts(self, names: list[str]) -> np.ndarray | None:
         """How many of these cells each row lacks. None if no row lacks any."""
-        if self.data.is_table:
-            gappy = [c for name in self._own(names) if (c := self._typed[name]).null_count()]
-            counts = _null_counts(gappy) if gappy else None
-        else:
-            counts = _nan_counts(self.data.numbers(self._own(names)), self.data.name)
+        own = self._own(names)
+        counts = self.data.once(("gaps", *own), lambda: self._count_gaps(own))
         if counts is None or self.chosen is None:
             return counts
         counts = spill.taken(counts, self.chosen)
         return counts if counts.any() else None
 
+    def _count_gaps(self, own: list[str]) -> np.ndarray | None:
+        if not self.data.is_table:
+            return _nan_counts(self.data.numbers(own), self.data.name)
+        typed = self._typed
+        gappy = [column for name in own if (column := typed[name]).null_count()]
+        return _null_counts(gappy) if gappy else None
+
     def _own(self, names: Iterable[str]) -> list[str]:
         return [self.data.aliases.get(name, name) for name in names]
 
-    @cached_property
+    @property
     def _typed(self) -> dict[str, pl.Series]:
-        assert isinstance(self.data.source, Table)
-        return {column.name: column for column in self.data.source.frame}
+        table = self.data.source
+        assert isinstance(table, Table)
+        return self.data.once("typed", lambda: {column.name: column for column in table.frame})
 
 
 def _null_counts(columns: list[pl.Series]) -> np.ndarray:

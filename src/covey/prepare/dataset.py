@@ -77,7 +77,7 @@ class Dataset:
     paths: tuple[Path, ...] = ()
     aliases: dict[str, str] = field(default_factory=dict)
     work: Work = field(default_factory=Work)
-    _matrices: dict[tuple[str, ...], np.ndarray] = field(default_factory=dict, init=False)
+    _made: Work = field(default_factory=Work, init=False)
 
     @property
     def name(self) -> str:
@@ -140,7 +140,7 @@ class Dataset:
         typed = self.source.as_typed(list(dict.fromkeys(carried)))
         if self.asked:
             typed += [self.source.codes[name] for name in self.chosen if name in self.source.codes]
-        return pl.DataFrame(list(({c.name: c for c in (*frame, *typed)}).values()))
+        return pl.DataFrame(list({c.name: c for c in frame.get_columns() + typed}.values()))
 
     @cached_property
     def ids(self) -> pl.Series | None:
@@ -172,11 +172,13 @@ class Dataset:
         vars(other)["work"] = work
         return other
 
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` works out from these rows, which is kept under `key`."""
+        return self._made.once(key, make)
+
     def numbers(self, names: list[str]) -> np.ndarray:
-        """These columns of numbers as a matrix, which is made only once."""
-        if (key := tuple(names)) not in self._matrices:
-            self._matrices[key] = self._numbers(names)
-        return self._matrices[key]
+        """These columns of numbers as a matrix."""
+        return self.once(("numbers", *names), lambda: self._numbers(names))
 
     def _numbers(self, names: list[str]) -> np.ndarray:
         if isinstance(self.source, Table):

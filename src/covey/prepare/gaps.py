@@ -24,7 +24,7 @@ _ROUNDS = 8
 # scattered over many columns, and expected values serve as well.
 MOST_PATTERNS = 2000
 # The values that the donors may have: in all, and summed over the patterns.
-_DONOR_VALUES, _SEARCHED_VALUES = 2**22, 2**28
+_DONOR_VALUES, _SEARCHED_VALUES = 2**20, 2**27
 
 
 @dataclass(frozen=True)
@@ -99,17 +99,20 @@ def fill_from_donors(rows: np.ndarray, donors: np.ndarray, imputer: Imputer) -> 
         return imputer.filled(rows)
     most = max(500, min(_DONOR_VALUES, _SEARCHED_VALUES // count) // rows.shape[1])
     donors = donors[strided(len(donors), most)]
+    donors = donors[~np.isnan(donors).all(axis=1)]
     lacking, pool = np.isnan(donors), imputer.filled(donors)
 
-    def fill(some: np.ndarray) -> np.ndarray:
-        gaps, some = np.isnan(some), some.copy()
-        for group in by_pattern(gaps):
+    def fill(rows: np.ndarray) -> np.ndarray:
+        gappy = np.flatnonzero(np.isnan(rows).any(axis=1))
+        rows, some = rows.copy(), rows[gappy]
+        for group in by_pattern(gaps := np.isnan(some)):
             gap = gaps[group[0]]
             able = pool[~lacking[:, gap].any(axis=1)]
             if len(able) and not gap.all():
                 near = as_blocks(some[group][:, ~gap]).nearest(as_blocks(able[:, ~gap]).rows)
                 some[np.ix_(group, gap)] = able[near.indices[:, 0]][:, gap]
-        return imputer.filled(some)
+        rows[gappy] = imputer.filled(some)
+        return rows
 
     return spill.mapped(fill, rows, row_bytes=32 * rows.shape[1])
 

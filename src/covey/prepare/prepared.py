@@ -1,6 +1,7 @@
 """The matrix that an estimator sees, which rows it stands for, and the way back to the file."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -40,13 +41,17 @@ class Prepared:
         purpose: Purpose,
         preparing: Preparing,
         projecting: Projecting | None = None,
-        donors: bool = False,
+        donors: int = 0,
     ) -> "Prepared":
-        """Fit a preparation on all of a file's rows, and apply it to them."""
+        """Fit a preparation on all of a file's rows, and apply it to them.
+
+        Up to `donors` of the rows lend their values to the others' gaps.
+        """
         rows = Columns(data)
-        return cls.of(
-            Preparation.fit(Plan.of(data, purpose, preparing), rows, projecting), rows, donors
-        )
+        preparation = Preparation.fit(Plan.of(data, purpose, preparing), rows, projecting)
+        if 0 < donors < len(rows) and preparation.gap_counts(rows) is not None:
+            return cls.of(preparation, rows, preparation.encoded(rows.sample(donors)))
+        return cls.of(preparation, rows, donors > 0)
 
     @classmethod
     def of(
@@ -82,6 +87,14 @@ class Prepared:
         ):
             return rows
         return handed_over(rows)
+
+    @contextlib.contextmanager
+    def stored_in(self, search: Any) -> Iterator[None]:
+        """Fit a search on these rows where they are. Afterwards it holds them in this process."""
+        search.fit(self.to_keep(self.X))
+        yield
+        if self.X is not self.matrix:
+            search.fit(self.to_keep(self.matrix))
 
     @cached_property
     def gaps(self) -> np.ndarray | None:

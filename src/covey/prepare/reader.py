@@ -12,7 +12,6 @@ from covey.base.conversion import as_numbers
 from covey.prepare import features, targets
 from covey.prepare.dataset import Dataset, Work
 from covey.prepare.options import Choosing, Preparing
-from covey.prepare.plan import KINDS
 from covey.reading.formats import Array, read_table
 from covey.reading.options import ReadOptions, Shape, parse_shape
 from covey.reading.table import Table
@@ -53,8 +52,13 @@ def read_dataset(
         if target is not None or choosing != Choosing() or reading != ReadOptions():
             raise InputError(f"{source.name} has been read already. Give these options to read.")
         return source.worked_on(work)
-    own = (kind.own_source(source, reading, preparing, work) for kind in KINDS)
-    found = next(filter(None, own), None) or read_table(source, reading)
+    found = None
+    if preparing.embeds:
+        from covey.prepare.plan import KINDS  # It loads the compiler, which reading does without.
+
+        own = (kind.own_source(source, reading, preparing, work) for kind in KINDS)
+        found = next(filter(None, own), None)
+    found = found or read_table(source, reading)
     data = as_dataset(found, target, choosing, reading).worked_on(work)
     _ = data.table  # Made now, as the text of a large file may have to be read again.
     return data

@@ -17,10 +17,12 @@ import numpy as np
 
 from covey.base.settings import whole_number
 from covey.reading.source import MappedFile
-from covey.runtime import memory, spill
+from covey.runtime import spill
+from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError, ResourceError
 from covey.runtime.interrupts import on_interrupt
 from covey.runtime.leftovers import fresh_name
+from covey.runtime.spans import spans
 from covey.runtime.threads import thread_count
 
 CONNECT_SECONDS = 3
@@ -42,14 +44,15 @@ def on_cluster(scheduler: str | None = None, workers: int | None = None) -> Iter
         yield
         return
     if scheduler is not None and workers is not None:
-        raise InputError("Give --scheduler or --workers, and not both.")
+        raise InputError(f"Give {argument('scheduler')} or {argument('workers')}, and not both.")
     try:
         import cryptography  # noqa: F401
         import dask
         import distributed
     except ImportError as error:
         raise InputError(
-            "--scheduler and --workers need Dask. Install Covey with its extra:"
+            f"{argument('scheduler')} and {argument('workers')} need Dask. Install Covey with its"
+            " extra:"
             ' pip install "path/to/covey[dask]"'
         ) from error
     with contextlib.ExitStack() as stack:
@@ -83,9 +86,11 @@ def _check_versions(client: Any) -> None:
 
 
 def _local_cluster(distributed: Any, workers: int | None) -> Any:
-    count = whole_number(workers, "--workers")
+    count = whole_number(workers, argument("workers"))
     if count > 4 * thread_count():
-        raise InputError(f"--workers is {count:,}, but there are {thread_count()} cores. Lower it.")
+        raise InputError(
+            f"{argument('workers')} is {count:,}, but there are {thread_count()} cores. Lower it."
+        )
     return distributed.LocalCluster(
         n_workers=count,
         threads_per_worker=max(1, thread_count() // count),
@@ -140,7 +145,7 @@ def _written(rows: np.ndarray) -> Iterator[Path]:
     try:
         with on_interrupt(remove):
             with spill.disk_errors(), open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
-                for span in memory.pieces(len(rows), rows[:1].nbytes):
+                for span in spans(len(rows), rows[:1].nbytes):
                     file.write(np.ascontiguousarray(rows[span]).data)
             yield path
     finally:

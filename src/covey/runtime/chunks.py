@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from covey.runtime import memory, spill
+from covey.runtime.spans import spans as row_spans
 
 Columns = TypeVar("Columns", pl.DataFrame, pl.Series)
 
@@ -21,7 +22,7 @@ _CELL_BYTES = 32
 
 
 def spans(count: int, width: int = 1) -> list[slice]:
-    return memory.pieces(count, _CELL_BYTES * (width + 4))
+    return row_spans(count, _CELL_BYTES * (width + 4))
 
 
 def slices(columns: Columns) -> Iterator[Columns]:

@@ -43,12 +43,6 @@ def piece_bytes() -> int:
     return min(LARGEST_PIECE, (_limit.get() or _whole()) // _PIECES_A_LIMIT)
 
 
-def pieces(count: int, row_bytes: float) -> list[slice]:
-    """Ranges that cover `count` rows, each about a piece in size. There is at least one."""
-    size = max(1, int(piece_bytes() / max(1, row_bytes)))
-    return [slice(start, min(start + size, count)) for start in range(0, max(1, count), size)]
-
-
 def fits(size: int) -> bool:
     """Whether this many more bytes may be kept in memory."""
     if size < piece_bytes() >> 10:

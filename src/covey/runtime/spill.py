@@ -20,6 +20,7 @@ import numpy as np
 
 from covey.runtime import memory
 from covey.runtime.errors import ResourceError
+from covey.runtime.spans import spans
 from covey.runtime.threads import map_ranges
 
 # Small arrays share a file of this size, as a process may open only so many.
@@ -84,8 +85,8 @@ def mapped(function: Callable[..., Any], *arrays: np.ndarray, row_bytes: int = 0
     """`function(*arrays)`, a piece at a time. It must treat each row on its own."""
     count = len(arrays[0])
     row_bytes = row_bytes or 8 * sum(math.prod(a.shape[1:]) for a in arrays)
-    spans = memory.pieces(count, row_bytes)
-    return joined((function(*(a[span] for a in arrays)) for span in spans), count)
+    pieces = spans(count, row_bytes)
+    return joined((function(*(a[span] for a in arrays)) for span in pieces), count)
 
 
 def taken(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -97,18 +98,18 @@ def subset(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The rows where `kept` holds, without a copy if that is all of them."""
     if (count := int(np.count_nonzero(kept))) == len(kept):
         return array
-    spans = memory.pieces(len(kept), array[:1].nbytes + 8)
-    return joined((array[span][kept[span]] for span in spans), count)
+    pieces = spans(len(kept), array[:1].nbytes + 8)
+    return joined((array[span][kept[span]] for span in pieces), count)
 
 
 def where(kept: np.ndarray) -> np.ndarray:
     """The numbers of the rows where `kept` holds."""
-    parts = (np.flatnonzero(kept[span]) + span.start for span in memory.pieces(len(kept), 16))
+    parts = (np.flatnonzero(kept[span]) + span.start for span in spans(len(kept), 16))
     return joined(parts, int(np.count_nonzero(kept)))
 
 
 def numbers(count: int) -> np.ndarray:
-    return joined((np.arange(span.start, span.stop) for span in memory.pieces(count, 8)), count)
+    return joined((np.arange(span.start, span.stop) for span in spans(count, 8)), count)
 
 
 def spooled(parts: Iterable[bytes]) -> bytes | mmap.mmap:
@@ -187,7 +188,7 @@ def on_disk(size: int) -> np.ndarray:
             os.posix_fallocate(segment.file.fileno(), start, size)
         else:
             segment.file.seek(start)
-            for span in memory.pieces(size, 1):
+            for span in spans(size, 1):
                 _write(segment.file, bytes(span.stop - span.start))
     return np.frombuffer(segment, np.uint8, size, start)
 

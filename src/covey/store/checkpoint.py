@@ -15,6 +15,7 @@ from covey.cluster.lloyd import Stage
 from covey.reading.source import files_under
 from covey.runtime.cache import cache_root
 from covey.runtime.errors import InputError
+from covey.runtime.spans import strided
 from covey.store.models import load_model, write_model
 from covey.store.results import write_file
 
@@ -63,7 +64,7 @@ def _key(paths: tuple[Path, ...], rows: np.ndarray, settings: Any) -> str:
     ]
     states = [(file.resolve(), *_state(file)) for file in files]
     digest = hashlib.sha256(repr((covey.__version__, states, settings, rows.shape)).encode())
-    digest.update(np.ascontiguousarray(rows[:: 1 + len(rows) // 64]).data)
+    digest.update(np.ascontiguousarray(rows[strided(len(rows), 64)]).data)
     return digest.hexdigest()[:32]
 
 

@@ -21,6 +21,10 @@ from covey.runtime.wording import counted
 from covey.store.checkpoint import StoredCheckpoint
 
 
+# These are enough for a row with a gap to find one of its own group.
+_DONORS = 3000
+
+
 @with_groups
 def run_cluster(
     source: Any,
@@ -40,7 +44,7 @@ def run_cluster(
     """Cluster a file, a frame, an array or a `Dataset`."""
     count = None if k == "auto" else whole_number(k, argument("k"))
     data = read_dataset(source, target, choosing, reading, preparing, progress)
-    prepared = Prepared.fit(data, Purpose.GROUPING, preparing, projecting, donors=True)
+    prepared = Prepared.fit(data, Purpose.GROUPING, preparing, projecting, donors=_DONORS)
     choice = None
     if count is None:
         choice = choose_k(

@@ -63,7 +63,7 @@ def run_neighbors(
     data = read_dataset(source, target, choosing, reading, preparing, progress)
     if like is not None:
         data = with_text_chosen(data, like)
-    prepared = Prepared.fit(data, Purpose.SEARCH, preparing, projecting, donors=True)
+    prepared = Prepared.fit(data, Purpose.SEARCH, preparing, projecting, donors=len(data))
     if like is not None:
         query = row_with_text(like, prepared)
     preparation, searched, skipped = prepared.preparation, prepared, prepared.skipped
@@ -78,13 +78,11 @@ def run_neighbors(
     elif row is not None:
         searched, skipped = prepared.take(np.array([prepared.place_of(row)])), skipped[:0]
 
-    search.fit(prepared.to_keep(prepared.X))
-    found = _search(search, prepared, searched, within, row is None, progress)
-    if data.is_table and searched.data.is_table:
-        found = _with_exact(found, data, searched.data, only=within == 0 and metric != "dot")
-    pairs = chunks.stacked(found)
-    if prepared.X is not prepared.matrix:
-        search.fit(prepared.to_keep(prepared.matrix))  # The model holds its rows itself.
+    with prepared.stored_in(search):
+        found = _search(search, prepared, searched, within, row is None, progress)
+        if data.is_table and searched.data.is_table:
+            found = _with_exact(found, data, searched.data, only=within == 0 and metric != "dot")
+        pairs = chunks.stacked(found)
     return Neighborhood(
         prepared,
         searched,
@@ -106,6 +104,12 @@ def _search(
     progress: Progress,
 ) -> Iterator[pl.DataFrame]:
     """The pairs, by the rows' numbers in their files, for a batch of queries at a time."""
+    if within is not None:
+        # Among a file's own rows, each pair is found twice and each row finds itself.
+        both_ways = searched is stored
+        most = 2 * limits.MOST_PAIRS + len(stored) if both_ways else limits.MOST_PAIRS
+        if searching.surely_more_pairs(search, searched.matrix, within, most):
+            _limit_pairs(limits.MOST_PAIRS + 1, within)
     size, total = min(_BATCH, span_rows(128 * search.n_neighbors)), 0
     for start in range(0, len(searched), size):
         progress("Searching", start, len(searched))
@@ -114,16 +118,20 @@ def _search(
         if within is None:
             pairs = _nearest(search, batch, own)
         else:
-            name, parts = argument("within", within), []
+            parts = []
             for part in _within(search, batch, own, within, once):
                 parts.append(part)
-                total += len(part)
-                limits.refuse_above(total, limits.MOST_PAIRS, name, "pairs", "Lower it.")
+                _limit_pairs(total := total + len(part), within)
             pairs = pl.concat(parts).sort("query", "rank")
         yield pairs.with_columns(
             query=rows[pairs["query"].to_numpy()],
             neighbor=stored.rows[pairs["neighbor"].to_numpy()],
         )
+
+
+def _limit_pairs(count: int, within: float) -> None:
+    advice = "Lower it, or first remove the rows that repeat."
+    limits.refuse_above(count, limits.MOST_PAIRS, argument("within", within), "pairs", advice)
 
 
 def _with_exact(
