@@ -3,14 +3,18 @@
 import inspect
 import re
 from collections import Counter
+from dataclasses import fields
 from pathlib import Path
 
 import typer.main
 
 import covey
 from covey.commands.app import app
+from covey.prepare.options import Choosing, Preparing, Projecting
+from covey.reading.options import ReadOptions
 
 MADE = "<!-- Written by make_reference.py, from the docstrings and the commands' help. -->"
+GROUPS = Choosing, Preparing, Projecting, ReadOptions
 TOPICS = {
     "cluster": "[Clustering](cluster.md)",
     "neighbors": "[Neighbours](neighbors.md)",
@@ -18,11 +22,12 @@ TOPICS = {
     "regress": "[Lines and curves](regress.md)",
     "labeling": "[Labelling](label.md)",
     "palette": "[Pictures](compress.md)",
-    "scoring": "Splitting and scoring",
-    "files": "[Files](files.md)",
-    "jobs": "[The commands' jobs](commands.md), and [models](models.md)",
-    "engine": "[Memory](scale.md)",
-    "errors": "Errors and warnings",
+    "pretrained": "[Text and photos](text-and-photos.md)",
+    "base": "Splitting and scoring",
+    "prepare": "[Files](files.md), and [Dask](scale.md)",
+    "commands": "[The commands' jobs](commands.md)",
+    "model": "[Models](models.md)",
+    "runtime": "Memory, errors and warnings",
 }
 
 
@@ -33,12 +38,12 @@ def cell(text):
 def call(name, thing):
     if isinstance(thing, type) and not hasattr(thing, "get_params"):
         return name
-    parameters = [
-        p.replace(annotation=p.empty)
-        for p in inspect.signature(thing).parameters.values()
-        if p.name != "progress"
-    ]
-    return name + str(inspect.Signature(parameters)).replace("'", '"').replace("(*, **", "(**")
+    given = inspect.signature(thing).parameters
+    groups = [g for g in GROUPS if {field.name for field in fields(g)} <= given.keys()]
+    hidden = {"progress", *(field.name for group in groups for field in fields(group))}
+    own = [p.replace(annotation=p.empty) for p in given.values() if p.name not in hidden]
+    text = str(inspect.Signature(own)).replace("'", '"')
+    return name + (f"{text[:-1]}, …)" if groups else text)
 
 
 def entry(name, thing):
@@ -46,13 +51,15 @@ def entry(name, thing):
     if isinstance(thing, type) and not issubclass(thing, Exception):
         members = [m for m in dir(thing) if m[0] != "_" and callable(getattr(thing, m))]
         own = [f"`{m}`" for m in members if m not in ("get_params", "set_params")]
-        text += f" Methods: {', '.join(own)}." * bool(own)
+        if own:
+            text += f" Methods: {', '.join(own)}."
     return f"- `{call(name, thing)}`<br>{' '.join(text.split())}"
 
 
 def api():
     lines = [MADE, "# API reference", ""]
     lines += ["All of these are in `covey`. `help(covey.NAME)` has each argument and attribute."]
+    lines += ["`…` stands for the [options that commands share](options.md), as keywords."]
     things = {name: getattr(covey, name) for name in covey.__all__}
     for package, title in TOPICS.items():
         own = [name for name in things if things[name].__module__.split(".")[1] == package]
@@ -66,7 +73,7 @@ def row(option):
     names = "/".join(option.opts + option.secondary_opts)
     value = "" if option.is_flag else f" {option.metavar or 'N'}"
     default = option.default is not None and option.show_default
-    said = f" The default is {option.default}." * (default and not option.is_flag)
+    said = f" The default is {option.default}." if default and not option.is_flag else ""
     return f"| `{cell(names + value)}` | {cell(option.help + said)} |"
 
 
@@ -86,7 +93,9 @@ def options():
         own = [line for line in rows[name].values() if uses[line] <= 2]
         shared = [f"`{flag}`" for flag, line in rows[name].items() if uses[line] > 2]
         lines += ["", f"## {' '.join(['covey', name, *given])}", "", text, ""]
-        lines += [*head, *own, ""] * bool(own) + [f"From above: {', '.join(shared)}."]
+        if own:
+            lines += [*head, *own, ""]
+        lines += [f"From above: {', '.join(shared)}."]
     return "\n".join(lines) + "\n"
 
 

@@ -1,3 +1,5 @@
+import datetime
+
 import numpy as np
 import pytest
 
@@ -18,7 +20,7 @@ def test_numbers_are_features_and_the_rest_is_named_and_kept(write):
     reasons = {"id": "ids", "zip": "codes", "when": "dates", "kind": "text", "rare": "mostly empty"}
     assert data.left_out == reasons | {"order_date": "dates"}
     np.testing.assert_array_equal(data.X[:, 1], [1.5, np.nan, np.nan, 4.5])
-    assert data.table.row(0)[2:4] == ("007", "2020-01-01")
+    assert data.table.row(0)[2:4] == ("007", datetime.date(2020, 1, 1))
     assert data.table[3, "kind"] == "NA"
 
 

@@ -20,7 +20,6 @@ from covey.runtime.progress import Progress, silent
 from covey.runtime.wording import counted
 from covey.store.checkpoint import StoredCheckpoint
 
-
 # These are enough for a row with a gap to find one of its own group.
 _DONORS = 3000
 
