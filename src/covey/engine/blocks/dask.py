@@ -301,6 +301,3 @@ def _lay_out(
         parts = 1 if 3 * load * row_bytes <= room else int(8 * load * row_bytes / room) + 1
         layout += [(worker, own[part::parts]) for part in range(min(parts, len(own)))]
     return layout
-
-
-SpreadBlocks = DaskBlocks

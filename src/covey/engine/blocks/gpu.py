@@ -29,7 +29,7 @@ from covey.engine.gpu.search import GpuIndex
 from covey.engine.gpu.source import KERNEL_TYPES, Source
 from covey.engine.linalg.extent import Extent
 from covey.engine.linalg.merging import Moments
-from covey.engine.rows import MANHATTAN, SQUARED, Rows
+from covey.engine.rows import DOT, SQUARED, Rows
 from covey.engine.search.heap import Neighbours
 
 #: Narrower rows have the processor's k-d tree. For wider ones the screen's bound is too loose.
@@ -93,7 +93,7 @@ class GpuBlocks(Blocks):
         return GpuBlocks(self._source.take(numbers), weights, partial(Extent, *self.extent))
 
     def index(self, metric: int) -> Searchable:
-        return super().index(metric) if metric == MANHATTAN else GpuIndex(self._source, metric)
+        return GpuIndex(self._source, metric) if metric in (SQUARED, DOT) else super().index(metric)
 
     def index_of(self, points: Rows) -> Searchable:
         return GpuIndex(Source.of(points, self._source.device), SQUARED)
@@ -122,7 +122,7 @@ def tensor_source(tensor: Tensor, name: str, copy: bool) -> Source | None:
     It is copied, on the card, only if `copy` or if its type or layout is not one of the kernels'.
     """
     device, width = torch.device(name), math.prod(tensor.shape[1:])
-    if tensor.device.type != device.type or tensor.is_complex():
+    if tensor.device.type != device.type or tensor.is_complex() or tensor.layout != torch.strided:
         return None
     if width not in WIDTHS or not len(tensor):
         return None

@@ -152,10 +152,6 @@ class Block:
     def precision(self) -> Precision:
         return choose_precision(self.rows, fine=True)
 
-    @property
-    def frame(self) -> Precision:
-        return self.precision
-
 
 class Tally(Protocol):
     """Sums that blocks add to, in any order."""

@@ -1,7 +1,7 @@
 """A check of each card against the processor, the first time that a process uses it.
 
 The screen's bound assumes how tensor cores round, which no specification promises. The rows here
-are hard on it: all their products are positive, so that truncation adds up, and they have near
+are hard on it: many of their products have one sign, so that truncation adds up, and they have near
 ties, duplicates and a far outlier. One width goes through each of the two kinds of tile.
 """
 
@@ -10,9 +10,10 @@ from functools import cache
 import numpy as np
 import torch
 
+from covey.engine.gpu import screen
 from covey.engine.gpu.membership import GpuMembership
 from covey.engine.gpu.screen import TILE
-from covey.engine.gpu.search import TILES_A_NEIGHBOUR, GpuIndex
+from covey.engine.gpu.search import GpuIndex
 from covey.engine.gpu.source import Source
 from covey.engine.linalg.extent import extent
 from covey.engine.linalg.sums import GroupSums, limb_splitters
@@ -30,7 +31,7 @@ def check_card(device: torch.device) -> None:
     """Raise unless the card's neighbours, labels and means are the processor's."""
     for width in WIDTHS:
         rows = _hostile_rows(width)
-        if not (_searches_agree(rows, device) and _steps_agree(rows, device)):
+        if not all(holds(rows, device) for holds in (_rounds_well, _searches_agree, _steps_agree)):
             raise ResourceError(
                 f"The GPU's answers to a small check differ from the processor's, with PyTorch"
                 f" {torch.__version__}, so it is not used. Please report this, and use"
@@ -39,12 +40,25 @@ def check_card(device: torch.device) -> None:
 
 
 def _hostile_rows(width: int) -> Rows:
-    rng, count = np.random.default_rng(0), TILES_A_NEIGHBOUR * TILE
+    rng, count = np.random.default_rng(0), 3 * TILE
     values = (1 + rng.random((count, width))) * rng.choice([1, 1, 4], (count, 1))
     values[1::8] = values[::8] + 1e-4 * rng.normal(size=(count // 8, width))
     values[2::32] = values[::32]
     values[_QUERIES - 1] *= 1e6
     return as_rows((values + 3000).astype(np.float32))
+
+
+def _rounds_well(rows: Rows, device: torch.device) -> bool:
+    """Whether the tensor cores' scores are as near to those of float64 as the bound allows for."""
+    values = Source.of(rows, device).load().values
+    scaling = screen.choose_scaling(values)
+    queries, points = screen.pack(values[:TILE], scaling, False), screen.pack(values, scaling, True)
+    firsts, _, places = screen.best_two(queries, points, 1)
+    u, v = queries.words.double()[:, None], points.words[places].double() / -2
+    bias = points.bias[places].double()
+    sizes = (u * u).sum(2) + (v * v).sum(2) + bias.abs()
+    allowed = (2.0**-14 + (points.width + 64) * 2.0**-22) * sizes
+    return bool(((bias - 2 * (u * v).sum(2) - firsts).abs() <= allowed).all())
 
 
 def _searches_agree(points: Rows, device: torch.device) -> bool:

@@ -18,8 +18,6 @@ These bodies have run on a GPU, which Triton's interpreter cannot stand in for: 
 as tensor cores do. Run tests/gpu on a card after any change to them.
 """
 
-# mypy: ignore-errors
-
 import triton
 import triton.language as tl
 

@@ -116,8 +116,8 @@ def _move(held: _Held, old: Tensor, new: Tensor, centres: Tensor, into: GroupSum
     known = moved[old[moved] >= 0]
     before, after = (screen.squares(rows, centres, known, labels[known]) for labels in (old, new))
     gains = before - after if weights is None else (before - after) * weights[known]
-    changes = groups, limbs, (joined - left)[groups]
-    into.add(*map(card.download, changes), float(gains.sum()), moves)
+    touched, changes, counts = map(card.download, (groups, limbs, (joined - left)[groups]))
+    into.add(touched, changes, counts, float(gains.sum()), moves)
 
 
 def _moved_limbs(

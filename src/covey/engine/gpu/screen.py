@@ -52,7 +52,9 @@ def choose_scaling(rows: Tensor, metric: int = SQUARED) -> Tensor:
     """The origin, followed by the scale. Any are right, and good ones are fast."""
     sample = rows[strided(len(rows), _SAMPLE_ROWS)].double()
     origin = torch.zeros_like(sample[0]) if metric == DOT else _median(sample)
-    peak = _median((sample - origin).abs().amax(1)).clamp(2.0**-400, 2.0**400)
+    peaks = (sample - origin).abs().amax(1)
+    # Rows at the origin say nothing of the scale, and may be most of them, or all.
+    peak = _median(peaks[(peaks > 0) | (peaks == peaks.max())]).clamp(2.0**-400, 2.0**400)
     return torch.cat([origin, torch.exp2(5 - peak.log2().round())[None]])
 
 

@@ -24,8 +24,8 @@ from covey.engine.search.nearest import Index
 from covey.runtime import spill
 from covey.runtime.spans import spans
 
-# With fewer tiles than this for each neighbour, too many spans would be measured whole, so every
-# pair gets a score of its own. By this count, one span in 128 is.
+# With fewer tiles than this for each neighbour after the first, over one span in 128 would hold
+# two and be measured whole. Every pair then gets a score of its own.
 TILES_A_NEIGHBOUR = 8
 # A batch of queries may leave this many pairs for each query to be measured, and 16 k more.
 SPARE_PAIRS = 4096
@@ -89,7 +89,7 @@ class _Points:
         if len(self._order) < k:
             return self._on_processor.search(queries.rows, k, limit)
         tiles = self._packed.tiles
-        by_spans = tiles >= TILES_A_NEIGHBOUR * k
+        by_spans = tiles >= max(k, TILES_A_NEIGHBOUR * (k - 1))
         span = max(1, min(_MOST_SPAN, tiles // (8 * k * k))) if by_spans else 0
         scores = cdiv(tiles, span) if span else len(self._order)
         pairs = min(len(self._source), SPARE_PAIRS + 16 * k)
