@@ -3,10 +3,11 @@
 An eigensolver's error is about 1e-16 of the largest eigenvalue, so the quick routes serve only
 if the smallest one wanted is not far below that. They are tried in order of cost:
 
-1. The eigenvectors of the cross-products, or of the rows' own products if there are fewer rows
-   than columns. For large float32 input they are first tried in float32.
-2. The eigenvectors of the correlations, which the columns' scales do not trouble.
-3. The singular vectors of the triangular factor, with its columns scaled to one length.
+1. For a few axes of a large, wide matrix, the iteration in `krylov`.
+2. The eigenvectors of the cross-products, or of the rows' own products if there are fewer rows
+   than columns. For large float32 input these two routes are first tried in float32.
+3. The eigenvectors of the correlations, which the columns' scales do not trouble.
+4. The singular vectors of the triangular factor, with its columns scaled to one length.
 
 The last two give a factor F with FᵀF = CᵀC. Its singular values come from Jacobi's method
 (Drmač and Veselić 2008) if they are far apart, as that is accurate under any column scaling.
@@ -19,11 +20,13 @@ import numpy as np
 from covey.engine.blocks.local import Blocks
 from covey.engine.linalg.factors import TRUSTED, Axes, correlation_axes, factor_of
 from covey.engine.linalg.merging import Moments
+from covey.reduce.krylov import iterating_pays, leading_axes
 
 # A number of axes, or the share of the variance that they must exceed.
 Wanted = int | float
 
-_SINGLE_SIZE = 128
+# Float32 is tried from this many rows and columns on, or this many products (bench/sweep.py).
+_SINGLE_SIZE, _SINGLE_PRODUCTS = 128, 10**8
 # Against the largest, an eigenvalue this small has four digits in float32.
 _TRUSTED_SINGLE = 2e-3
 _GRAM_COLUMNS = 1024
@@ -42,16 +45,19 @@ class Spectrum:
 
 def principal_axes(data: Blocks, wanted: Wanted) -> tuple[Moments, Spectrum]:
     size = min(data.count, data.width)
-    single = data.dtype == np.float32 and size >= _SINGLE_SIZE and wanted <= size / 2
-    single = single and 1e-12 < data.extent.largest < 1e12
+    large = size >= _SINGLE_SIZE or (size >= 16 and data.count * data.width**2 > _SINGLE_PRODUCTS)
+    single = data.dtype == np.float32 and large and wanted <= size / 2
+    if isinstance(wanted, int) and (iterated := _by_iteration(data, wanted, single)):
+        return iterated
     if data.count < data.width:
         about = data.moments()
-        found = _by_gram(data, about, wanted, single=True) if single and wanted >= 1 else None
+        single = single and wanted >= 1 and _in_single_range(about)
+        found = _by_gram(data, about, wanted, single=True) if single else None
         found = found or _by_gram(data, about, wanted)
     else:
         if single:
             about = data.moments(cross=True, single=True)
-            found = _by_covariance(about.squares, wanted)
+            found = _by_covariance(about.squares, wanted) if _in_single_range(about) else None
             if found and _single_is_enough(found, about):
                 return about, found
         about = data.moments(cross=True)
@@ -93,6 +99,24 @@ def count_for(wanted: Wanted, squares: np.ndarray, total: float) -> int:
     return max(1, min(len(squares), 1 + int(np.sum(squares.cumsum() <= wanted * total))))
 
 
+def _by_iteration(data: Blocks, wanted: int, single: bool) -> tuple[Moments, Spectrum] | None:
+    tries = [
+        one for one in ([True, False] if single else [False]) if iterating_pays(data, wanted, one)
+    ]
+    if not tries:
+        return None
+    about = data.moments()
+    # The iteration centres on the rounded mean, which adds up to this much along some axis.
+    rounding = data.count * np.square(2.0**-53 * about.mean).sum()
+    for one in tries:
+        if one and not _in_single_range(about):
+            continue
+        found = leading_axes(data, about, wanted, one, _TRUSTED_SINGLE if one else TRUSTED)
+        if found and found[0][-1] > 1e8 * rounding:
+            return about, Spectrum(*found, about.squares.sum())
+    return None
+
+
 def _by_covariance(products: np.ndarray, wanted: Wanted) -> Spectrum | None:
     varies = np.diag(products) > 0
     if not varies.any() or wanted > varies.sum():
@@ -103,6 +127,12 @@ def _by_covariance(products: np.ndarray, wanted: Wanted) -> Spectrum | None:
     axes = np.zeros((len(found[0]), len(products)))
     axes[:, varies] = found[1]
     return Spectrum(found[0], axes, np.trace(products))
+
+
+def _in_single_range(about: Moments) -> bool:
+    """Whether the products that matter neither overflow nor underflow in float32."""
+    squares = np.diag(about.squares) if about.squares.ndim == 2 else about.squares
+    return bool(1e-24 * about.count < squares.max() < 1e30)
 
 
 def _single_is_enough(found: Spectrum, about: Moments) -> bool:

@@ -21,11 +21,11 @@ from covey.engine.linalg.folding import Node, combined, fold_ranges
 from covey.engine.linalg.moments import Moments, moments, moments_cost
 from covey.engine.linalg.products import project
 from covey.engine.rows import SQUARED, Rows, as_rows, paired_distances
+from covey.engine.search.by_products import close_distances
 from covey.engine.search.coverage import Coverage
 from covey.engine.search.heap import Neighbours
 from covey.engine.search.membership import Membership
 from covey.engine.search.nearest import Index
-from covey.engine.search.pairs import all_distances
 from covey.engine.search.precision import Precision, choose_precision
 from covey.runtime import spill
 from covey.runtime.spans import range_rows, span_rows
@@ -270,8 +270,8 @@ class Blocks:
         return Neighbours(*self.gather(lambda block: block.search(index, k, limit)))
 
     def all_distances(self, points: Rows, metric: int = SQUARED) -> np.ndarray:
-        """The sum for `metric` from each row to each point."""
-        return all_distances(self.rows, points, metric)
+        """The sum for `metric` from each row to each point, to within a part in 10¹¹."""
+        return close_distances(self.rows, points, metric)
 
     def group_sums(self, groups: int) -> sums.GroupSums:
         """Empty sums that can hold any of these rows exactly."""

@@ -1,20 +1,25 @@
 """Matrix products of centred rows on the register tile, with no centred copy of the whole."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from covey.engine.rows import Rows, read
+from covey.engine.rows import Rows, as_rows, read
 from covey.engine.simd import tile
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
 from covey.engine.simd.tile import HEIGHT
 from covey.engine.simd.vectors import LANES
+from covey.runtime.spans import span_rows, spans
 from covey.runtime.threads import map_ranges, thread_count
 
 # A panel of this many bytes, and the one that it meets, fit the first-level cache. Panels are
 # one row shorter, so that they do not all fall into the same sets of it.
 _PANEL_BYTES = 2**14
+_LINE_BYTES = 2**19
+# `correlate` takes this many rows, and panels of columns, at a time.
+_DEPTH, _BAND = 63, 32
 _PRODUCTS_A_CALL = 2**31
 # So few would leave most of the tile's lanes idle.
 _FEW_DIRECTIONS = 2
@@ -113,18 +118,46 @@ def project(rows: Rows, centre: np.ndarray, directions: np.ndarray, out: np.ndar
         lines[:, :width] = directions
         map_ranges(partial(_project_on_few, rows, origin, lines, out), len(out), rows.cost)
         return
-    padded = np.zeros((-(-count // LANES) * LANES, width))
-    padded[:count] = directions
-    panels = v.aligned((len(padded) // LANES, width, LANES), out.dtype)
-    panels[:] = padded.reshape(-1, LANES, width).transpose(0, 2, 1)
-    height = HEIGHT * max(1, min(8, 2**16 // (HEIGHT * width)))
+    panels = panels_of(as_rows(np.asarray(directions, np.float64)), np.zeros(width), out.dtype)
 
     def task(start: int, stop: int) -> None:
-        lines = v.aligned((height, len(origin)), out.dtype)
+        lines = v.aligned((line_count(width), len(origin)), out.dtype)
         lines.fill(0)
         _project(rows, origin, panels, lines, out, start, stop)
 
     map_ranges(task, len(out), rows.cost + 0.2 * width * len(panels))
+
+
+def panels_of(rows: Rows, centre: np.ndarray, dtype: Any) -> np.ndarray:
+    """The rows less the centre, 16 to a panel. Spare lanes hold zeros."""
+    count, width = rows.values.shape
+    panels = v.aligned((-(-count // LANES), width, LANES), dtype)
+
+    def task(start: int, stop: int) -> None:
+        for span in spans(stop - start, 8 * LANES * width, _LINE_BYTES):
+            first, end = start + span.start, start + span.stop
+            padded = np.zeros(((end - first) * LANES, width))
+            part = rows.take(slice(first * LANES, end * LANES)).to_float64()
+            np.subtract(part, centre, out=padded[: len(part)])
+            panels[first:end] = padded.reshape(-1, LANES, width).transpose(0, 2, 1)
+
+    map_ranges(task, len(panels), LANES * width)
+    return panels
+
+
+def line_count(width: int) -> int:
+    """How many rows meet the panels at a time: whole tiles, which stay in the cache."""
+    return HEIGHT * span_rows(8 * HEIGHT * max(width, 2**13 // HEIGHT), _LINE_BYTES)
+
+
+@inline
+def centred_lines(rows: Rows, top: int, count: int, origin: np.ndarray, lines: np.ndarray) -> None:
+    """Set `count` lines to the rows from `top` on, less the padded `origin`."""
+    for i in range(count):
+        for column in range(0, len(origin), LANES):
+            v.prefetch(rows.values, (top + i + 2, column))
+            moved = read(rows, top + i, column) - v.load(origin, column)
+            v.store(lines, (i, column), v.convert(moved, lines.dtype))
 
 
 @kernel
@@ -139,11 +172,7 @@ def _project(
 ) -> None:
     for top in range(start, stop, len(lines)):
         count = min(len(lines), stop - top)
-        for i in range(count):
-            for column in range(0, len(origin), LANES):
-                v.prefetch(rows.values, (top + i + 2, column))
-                moved = read(rows, top + i, column) - v.load(origin, column)
-                v.store(lines, (i, column), v.convert(moved, lines.dtype))
+        centred_lines(rows, top, count, origin, lines)
         for p in range(len(panels)):
             for first in range(0, count, HEIGHT):
                 sums = tile.row_products(panels[p], lines, first)
@@ -170,11 +199,52 @@ def _project_on_few(
 
 
 def correlate(rows: Rows, centre: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """`(rows - centre).T @ others`."""
+    """`(rows - centre).T @ others`, multiplying in the type of `others` if they are many."""
     origin = np.concatenate([centre, np.zeros(-len(centre) % LANES)])
-    sums = np.zeros((others.shape[1], len(origin)))
-    _correlate(rows, origin, others, sums)
-    return sums[:, : len(centre)].T
+    count, many = others.shape
+    if many <= 2 * _FEW_DIRECTIONS:
+        sums = np.zeros((many, len(origin)))
+        _correlate(rows, origin, others, sums)
+        return sums[:, : len(centre)].T
+    padded = np.zeros((count, -(-many // LANES) * LANES), others.dtype)
+    padded[:, :many] = others
+    across = np.ascontiguousarray(padded.reshape(count, -1, LANES).transpose(1, 0, 2))
+    sums = np.zeros((-(-many // HEIGHT) * HEIGHT, len(origin)))
+
+    def task(start: int, stop: int) -> None:
+        panels = v.aligned((_BAND, _DEPTH, LANES), others.dtype)
+        _correlate_many(rows, origin, across, panels, sums, start, stop)
+
+    map_ranges(task, len(origin) // LANES, count * (4 + 0.3 * many), per_thread=1)
+    return sums[:many, : len(centre)].T
+
+
+@kernel
+def _correlate_many(
+    rows: Rows,
+    origin: np.ndarray,
+    others: np.ndarray,
+    panels: np.ndarray,
+    sums: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for top in range(0, len(rows.values), _DEPTH):
+        depth = min(_DEPTH, len(rows.values) - top)
+        for first in range(start, stop, _BAND):
+            band = min(_BAND, stop - first)
+            for i in range(depth):
+                for p in range(band):
+                    column = (first + p) * LANES
+                    v.prefetch(rows.values, (top + i + 4, column))
+                    moved = read(rows, top + i, column) - v.load(origin, column)
+                    v.store(panels, (p, i), v.convert(moved, panels.dtype))
+            for p in range(band):
+                for t in range(0, len(sums), HEIGHT):
+                    found = tile.column_products(panels[p, :depth], others[t >> 4, top:], t & 15)
+                    for s in range(HEIGHT):
+                        place = t + s, (first + p) * LANES
+                        v.store(sums, place, v.load(sums, place) + v.convert(found[s], np.float64))
 
 
 @kernel

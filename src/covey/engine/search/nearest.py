@@ -18,6 +18,7 @@ from covey.engine.search.leading import Leading
 from covey.engine.search.pairs import all_distances, closest, closest_cost
 from covey.engine.search.plain import plain_cost, plain_nearest
 from covey.engine.search.planning import planned
+from covey.engine.search.precision import FLOAT, pair_cost
 from covey.engine.search.pruning import Pruned
 from covey.engine.search.scan import Scan
 from covey.engine.search.self_check import check_search
@@ -27,7 +28,7 @@ from covey.runtime.threads import thread_count
 
 # In nanoseconds (bench/thresholds.py). Below the first, measuring every pair beats packing.
 WORTH_SCREENING = 20_000
-TREE_COST_A_POINT = 200
+TREE_COST_A_POINT = 120
 # Of packing a short row for the screen.
 PACKING = 20
 _SAMPLED_ONE_IN = 16
@@ -96,9 +97,8 @@ class Index:
         (count, width), total = queries.values.shape, len(self.points.values)
         if width >= LANES or self.metric == DOT:
             return False
-        saving = -(-count // LANES) * total * (1.5 + 0.14 * width) - count * tree.query_cost(
-            width, k
-        )
+        scanning = -(-count // LANES) * total * (0.5 + pair_cost(FLOAT, width))
+        saving = scanning - count * tree.query_cost(width, k)
         self._tree_would_have_saved += max(0, saving)
         return saving > 0 and self._tree_would_have_saved > TREE_COST_A_POINT * total
 

@@ -47,8 +47,7 @@ class Precision(NamedTuple):
 
     @property
     def pair_cost(self) -> float:
-        """About how many nanoseconds it takes to bound one panel against one point."""
-        return 1 + len(self.origin) * _NANOSECONDS_A_COLUMN[self.kind]
+        return pair_cost(self.kind, len(self.origin))
 
     def with_kind(self, kind: int) -> "Precision":
         shifts = np.full_like(self.shifts, tile.BYTE_SHIFT if kind == BYTE else 0)
@@ -68,6 +67,11 @@ class Precision(NamedTuple):
         width = len(self.origin)
         wasteful = checks * (15 + 0.15 * width) > pairs * width * (extra / LANES)
         return self.with_kind(finer) if wasteful else self
+
+
+def pair_cost(kind: int, width: int) -> float:
+    """About how many nanoseconds it takes to bound one panel against one point."""
+    return 1 + width * _NANOSECONDS_A_COLUMN[kind]
 
 
 def plain_precision(width: int) -> Precision:

@@ -1,9 +1,9 @@
 """Searching few dimensions with a k-d tree (Friedman, Bentley and Finkel 1977).
 
-Node n has the children 2n and 2n + 1, and halves its points along its box's longest side. The
-distance to a box is summed like the distance to a point, and rounding is monotone, so it is a
-true lower bound. Equal values are split by index and each node knows its lowest, so a query
-among many duplicates finds the lowest indices without visiting the rest.
+Node n has the children 2n and 2n + 1, and halves its points along the longest side of a
+sample's box. The distance to a box is summed like the distance to a point, and rounding is
+monotone, so it is a true lower bound. Equal values are split by index and each node knows its
+lowest, so a query among many duplicates finds the lowest indices without visiting the rest.
 """
 
 from functools import partial
@@ -21,6 +21,8 @@ from covey.runtime.spans import spans
 from covey.runtime.threads import map_ranges
 
 _LEAF = 24
+# How many of a node's points choose its axis, and a pivot.
+_AXIS_SAMPLE, _PIVOT_SAMPLE = 32, 15
 
 
 class _Nodes(NamedTuple):
@@ -52,7 +54,12 @@ class Tree:
         if points.unit:
             self._nodes.points[:, :width] *= points.factors[:, None]
         for level in range(depth + 1):
-            map_ranges(partial(_split, self._nodes, level), 1 << level, 15 * (count >> level))
+            map_ranges(partial(_split, self._nodes, level), 1 << level, 8 * (count >> level))
+        boxes = self._nodes.boxes
+        for first in (1 << level for level in reversed(range(depth))):
+            left, right = boxes[2 * first : 4 * first : 2], boxes[2 * first + 1 : 4 * first : 2]
+            np.minimum(left[:, 0], right[:, 0], out=boxes[first : 2 * first, 0])
+            np.maximum(left[:, 1], right[:, 1], out=boxes[first : 2 * first, 1])
 
     def search(self, queries: Rows, k: int, limit: Limit) -> Neighbours:
         found = heap.empty(len(queries.values), k, limit)
@@ -85,14 +92,16 @@ def _span(nodes: _Nodes, level: int, place: int) -> tuple[int, int]:
 
 @kernel
 def _split(nodes: _Nodes, level: int, start: int, stop: int) -> None:
+    """Only a leaf's box is of all its points. The others are joined from those afterwards."""
     points, boxes = nodes.points, nodes.boxes
     for place in range(start, stop):
         node, (first, end) = (1 << level) + place, _span(nodes, level, place)
-        axis, longest = 0, -1.0
+        axis, longest, step = 0, -1.0, 1 + (end - first) // _AXIS_SAMPLE
         for column in range(points.shape[1]):
             low, high = np.inf, -np.inf
-            for i in range(first, end):
-                low, high = min(low, points[i, column]), max(high, points[i, column])
+            for i in range(first, end, step):
+                value = points[np.uint64(i), column]
+                low, high = min(low, value), max(high, value)
             boxes[node, 0, column], boxes[node, 1, column] = low, high
             if high - low > longest and column < points.shape[1] - 1:
                 axis, longest = column, high - low
@@ -106,19 +115,45 @@ def _select(points: np.ndarray, axis: int, first: int, end: int, middle: int) ->
     """Quickselect: put the rows that come before `middle`, by value and then index, before it."""
     state, last = np.uint64(end), points.shape[1] - 1
     while end - first > 1:
-        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        _swap(points, first + np.int64(state >> np.uint64(33)) % (end - first), end - 1)
+        size = _PIVOT_SAMPLE if end - first > 8 * _PIVOT_SAMPLE else 1
+        for i in range(first, first + size):
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            _swap(
+                points,
+                i,
+                i + np.int64((state >> np.uint64(33)) * np.uint64(end - i) >> np.uint64(31)),
+            )
+        # Aim a little past `middle`, so that it is likely to fall in the shorter part.
+        rank = np.int64((0.1 + 0.8 * (middle - first) / (end - first)) * size)
+        _swap(points, _ranked(points, axis, first, first + size, rank), end - 1)
         pivot, tie, split = points[end - 1, axis], points[end - 1, last], first
         for i in range(first, end - 1):
-            before = (points[i, axis] < pivot) | (
-                (points[i, axis] == pivot) & (points[i, last] < tie)
-            )
+            before = _before(points, i, axis, pivot, tie)
             _swap(points, i, split)
             split += before
         _swap(points, split, end - 1)
         if split == middle:
             return
         first, end = (split + 1, end) if split < middle else (first, split)
+
+
+@inline
+def _before(points: np.ndarray, i: int, axis: int, value: float, index: float) -> Any:
+    row = points[np.uint64(i)]
+    own = row[np.uint64(axis)]
+    return (own < value) | ((own == value) & (row[np.uint64(len(row) - 1)] < index))
+
+
+@inline
+def _ranked(points: np.ndarray, axis: int, first: int, end: int, rank: int) -> int:
+    """The one of these few rows that has `rank` of them before it."""
+    for i in range(first, end - 1):
+        count = 0
+        for other in range(first, end):
+            count += _before(points, other, axis, points[i, axis], points[i, -1])
+        if count == rank:
+            return i
+    return end - 1
 
 
 @inline
@@ -172,9 +207,9 @@ def _descend(
                 size += 2
                 continue
             for j in range(*_span(nodes, lowest_bit(leaves), node - leaves)):
-                total = 0.0
+                total, point = 0.0, points[np.uint64(j)]
                 for column in range(width):
-                    total += term(metric, query[column], points[j, column])
+                    total += term(metric, query[column], point[column])
                 if total <= found.distances[i, 0]:
                     heap.offer(found, i, np.int64(points[j, width]), total)
         heap.sort(found, i)
@@ -182,10 +217,8 @@ def _descend(
 
 @inline
 def _to_box(metric: int, nodes: _Nodes, node: int, query: np.ndarray) -> Any:
-    total = 0.0
+    total, box = 0.0, nodes.boxes[np.uint64(node)]
     for column in range(len(query)):
-        closest = min(
-            max(query[column], nodes.boxes[node, 0, column]), nodes.boxes[node, 1, column]
-        )
+        closest = min(max(query[column], box[0, column]), box[1, column])
         total += term(metric, query[column], closest)
     return total

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import hostile
+
+from covey.engine.linalg.products import correlate
+from covey.engine.rows import as_rows
+from covey.engine.search.by_products import LEAST_POINTS, TOLERANCE, close_distances
+from covey.engine.search.plain import plain_distances
+
+pytestmark = pytest.mark.usefixtures("fast_paths")
+WIDE = hostile(200, widths=(32, 33, 70, 130)).filter(lambda X: len(X) >= LEAST_POINTS)
+
+
+@given(WIDE, st.booleans())
+def test_distances_from_products_are_within_the_tolerance_and_symmetric(X, cosine):
+    rows = as_rows(X, cosine)
+    found = close_distances(rows, rows)
+    np.testing.assert_allclose(found, plain_distances(rows, rows), TOLERANCE, atol=0)
+    np.testing.assert_array_equal(found, found.T)
+
+
+@given(WIDE)
+def test_a_rows_distances_have_the_same_bits_alone_as_among_others(X):
+    together = close_distances(as_rows(X), as_rows(X))
+    np.testing.assert_array_equal(close_distances(as_rows(X[5:7]), as_rows(X)), together[5:7])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
+def test_whole_numbers_give_exact_squared_distances(dtype):
+    X = np.random.default_rng(0).choice([0, 3, 255], size=(50, 45))
+    expected = np.square(X[:, None] - X).sum(axis=2)
+    rows = as_rows(X.astype(dtype))
+    np.testing.assert_array_equal(close_distances(rows, rows), expected)
+
+
+@pytest.mark.parametrize("many", [1, 5, 19])
+def test_correlating_is_the_product_of_the_centred_rows(many):
+    rng = np.random.default_rng(0)
+    X, centre, others = rng.normal(size=(150, 531)), rng.normal(size=531), rng.random((150, many))
+    found = correlate(as_rows(X), centre, others)
+    np.testing.assert_allclose(found, (X - centre).T @ others, rtol=0, atol=1e-11)
