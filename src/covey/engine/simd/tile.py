@@ -30,6 +30,7 @@ from covey.engine.simd.vectors import (
 
 _WORDS = ir.VectorType(I32, LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 # How many words ahead of the loop a panel is fetched from memory.
 _LEAD = 64
 
@@ -131,14 +132,21 @@ class _Words(NamedTuple):
 
 def _tile(builder: Any, kind: _Words, panel: Any, rows: Any, stride: int, size: Any) -> list[Any]:
     """Emit the loop over a panel's `size` words. The words of `rows` lie `stride` apart."""
-    panel = builder.bitcast(panel, kind.vector.as_pointer())
+    if kind.vector == _DOUBLES and _REGISTER_WORDS < 16:
+        # The sums of 16 doubles would not fit the registers, so each half has a loop of its own.
+        half = kind._replace(vector=ir.VectorType(_DOUBLES.element, LANES // 2))
+        start = builder.bitcast(panel, half.vector.as_pointer())
+        starts = start, builder.gep(start, [I32(1)])
+        low, high = (_tile(builder, half, at, rows, stride, size) for at in starts)
+        return [shuffle(builder, a, b, range(LANES)) for a, b in zip(low, high, strict=True)]
+    panel = builder.bitcast(panel, ir.VectorType(kind.vector.element, LANES).as_pointer())
     rows = [builder.bitcast(row, kind.vector.element.as_pointer()) for row in rows]
     sums = [cgutils.alloca_once_value(builder, kind.vector(None)) for _ in rows]
     with cgutils.for_range(builder, size) as loop:
         address = builder.gep(panel, [loop.index])
         if stride == 1:
             ask_for(builder, builder.gep(address, [I32(_LEAD)]))
-        loaded = builder.load(address, align=1)
+        loaded = builder.load(builder.bitcast(address, kind.vector.as_pointer()), align=1)
         parts = _widened(builder, loaded) if kind.widen else [loaded]
         for offset, lanes in enumerate(parts):
             place = builder.add(
@@ -146,6 +154,7 @@ def _tile(builder: Any, kind: _Words, panel: Any, rows: Any, stride: int, size: 
             )
             for row, slot in zip(rows, sums, strict=True):
                 word = broadcast(builder, builder.load(builder.gep(row, [place])))
+                word = shuffle(builder, word, word, range(kind.vector.count))
                 builder.store(kind.step(builder, builder.load(slot), lanes, word), slot)
     return [builder.load(slot) for slot in sums]
 
