@@ -106,8 +106,15 @@ class Pass:
 
 def run_passes(passes: Sequence[Pass]) -> None:
     """Run each pass when the one before has finished. Short ones take one call from Python."""
-    if sum([each.duration for each in passes]) <= threads.LONGEST_CHUNK:
-        _run([(each, 0, each.count) for each in passes])
+    duration, alone = 0.0, True
+    for each in passes:
+        duration, alone = duration + each.duration, alone and each.size == 1
+    if duration <= threads.LONGEST_CHUNK:
+        if alone:
+            for each in passes:
+                each.alone(0, each.count)
+        else:
+            _run([(each, 0, each.count) for each in passes])
         return
     for each in passes:
         count = each.count
