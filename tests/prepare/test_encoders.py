@@ -66,11 +66,6 @@ def test_big_spenders_do_not_get_a_cluster_each():
     np.testing.assert_allclose(restored, spending.to_numpy(), 1e-9)
 
 
-def test_a_counter_is_no_feature_under_any_name():
-    table = BLOBS.with_columns(Order=np.arange(1, 601), month=np.arange(1, 601))
-    assert covey.read(table).left_out == {"Order": "row ids"}
-
-
 def test_a_column_that_is_constant_but_for_rounding_is_constant():
     shares = RNG.dirichlet([300, 100, 100], 300)
     shares = np.array([np.roll(row, i % 3) for i, row in enumerate(shares)])

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from covey.prepare import matrix
-from covey.prepare.features import CODES, IDS, NOT_ASKED, ROW_IDS, TEXT, named_as_id
+from covey.prepare.features import CODES, IDS, NOT_ASKED, ROW_IDS, TEXT, named_as_id, nominal
 from covey.reading.formats import Array
 from covey.reading.table import Table
 from covey.runtime import spill
@@ -134,7 +134,7 @@ class Dataset:
             listing = self.source.listing
             return listing.frame if listing else pl.DataFrame({"row": spill.numbers(len(self))})
         frame = self.source.frame
-        plain = {*self.chosen, *self.targets.columns}
+        plain = {*self.chosen, *self.targets.columns} - self.nominal.keys()
         carried = [c.name for c in frame if c.name not in plain or not c.dtype.is_numeric()]
         carried += [c.name for c in self.targets if c.dtype == pl.String and c.name in frame]
         typed = self.source.as_typed(list(dict.fromkeys(carried)))
@@ -143,13 +143,22 @@ class Dataset:
         return pl.DataFrame(list({c.name: c for c in frame.get_columns() + typed}.values()))
 
     @cached_property
+    def nominal(self) -> dict[str, str]:
+        """The columns of `X` whose numbers measure nothing, such as postcodes, with the reason."""
+        if self.asked or not (isinstance(self.source, Table) and self.headed):
+            return {}
+        chosen = set(self.chosen)
+        found = ((c.name, nominal(c)) for c in self.source.frame if c.name in chosen)
+        return {name: why for name, why in found if why}
+
+    @cached_property
     def ids(self) -> pl.Series | None:
         """The first column that is not a feature and names each row, if there is one."""
         if not self.is_table:
             return self.table.get_column("file", default=None)
         candidates = (
             self.table[name]
-            for name, why in self.left_out.items()
+            for name, why in (self.left_out | self.nominal).items()
             if why in (IDS, ROW_IDS, CODES, TEXT) or (why == NOT_ASKED and named_as_id(name))
         )
         most = min(len(self), _LOOKED_AT)

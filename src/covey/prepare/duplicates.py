@@ -25,12 +25,12 @@ class Matcher:
         ignored = {features.IDS, features.ROW_IDS}
         if chosen:
             ignored |= {features.EXCLUDED, features.NOT_ASKED, features.TARGET}
-        used, find = set(data.chosen), features.ColumnFinder(queries.source_columns)
+        reasons, used = data.left_out | data.nominal, set(data.chosen) - data.nominal.keys()
+        find = features.ColumnFinder(queries.source_columns)
         names = {
             column.name: queries.aliases.get(column.name) or find(column.name)
             for column in data.source.frame
-            if column.name in used
-            or not (data.left_out[column.name] in ignored or _is_serial(column))
+            if column.name in used or not (reasons[column.name] in ignored or _is_serial(column))
         }
         shared = {own: other for own, other in names.items() if other}
         self._stored = self._asked = _hashes(data.source, list(shared))

@@ -30,6 +30,11 @@ _COUNTER = (
 )
 # Under any other name, a column that counts up by one is a counter unless it is a time.
 _TIME = r"(?i).*(year|month|week|day|hour|time|period|step|epoch|age).*|[txy]"
+_CODE = r"(?i)(.* )?(zip|(zip|post|postal)? ?code|plz|(tele)?phone|fax|sku|ean|upc|isbn|ssn|fips)"
+_SERIAL = (
+    r"(?i)(.* )?(account|invoice|order|serial|ticket|phone|policy|card|customer|employee|member)"
+    r" ?(n[or]|num|number|key)"
+)
 _FEWEST_COUNTED = 10
 
 
@@ -84,12 +89,8 @@ def choose_features(
             raise unusable(table.faults[name], name)
     features = [name for name in asked or table.frame.columns if name not in left_out]
     if not features:
-        counters = (name for name, why in left_out.items() if why == ROW_IDS)
-        features = [
-            name
-            for name in counters
-            if not re.fullmatch(_COUNTER, name) and name not in table.index
-        ]
+        counters = table.unnamed - table.index
+        features = [name for name, why in left_out.items() if why == ROW_IDS and name in counters]
     return features, {name: why for name, why in left_out.items() if name not in features}
 
 
@@ -114,12 +115,21 @@ def _unfit(column: pl.Series, table: Table) -> str | None:
     first_unnamed = table.headed and name in table.unnamed and name == table.frame.columns[0]
     if re.fullmatch(_COUNTER, name) or first_unnamed:
         return ROW_IDS if is_whole(column) and _all_differ(column) else None
-    if name in table.unnamed:
-        counter = table.headed or len(column) >= _FEWEST_COUNTED
-    else:
-        counter = len(column) >= _FEWEST_COUNTED and column[0] in (0, 1)
-        counter = counter and not re.fullmatch(_TIME, name)
+    counter = name in table.unnamed and (table.headed or len(column) >= _FEWEST_COUNTED)
     return ROW_IDS if counter and _counts_up(column) else None
+
+
+def nominal(column: pl.Series) -> str | None:
+    """Why a column of numbers measures nothing, if it does not: it counts rows, or holds codes."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).strip()
+    if len(column) >= 2 * _FEWEST_COUNTED and column[0] in (0, 1) and _counts_up(column):
+        return None if re.fullmatch(_TIME, name) else ROW_IDS
+    # "Lines of code" is a count.
+    if re.fullmatch(_CODE, name) and " of " not in name.lower() and is_whole(column):
+        return CODES
+    if re.fullmatch(_SERIAL, name) and is_whole(column) and (column > 999).all():
+        return IDS
+    return None
 
 
 def _unfit_text(column: pl.Series, table: Table) -> str | None:

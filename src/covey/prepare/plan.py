@@ -55,9 +55,11 @@ class Plan:
     @classmethod
     def _for(cls, data: Dataset, request: Request) -> "Plan":
         rows, left = Columns(data), _candidates(data, request)
-        left_out, claimed = dict(data.left_out), {}
+        nominal = {} if request.asked else data.nominal
+        left_out, claimed = data.left_out | nominal, {}
         for kind in KINDS:
-            claimed[kind] = kind.claims(rows, left, request)
+            offered = _without(left, list(nominal)) if issubclass(kind, Numbers) else left
+            claimed[kind] = kind.claims(rows, offered, request)
             left = _without(left, claimed[kind])
         left_out |= {name: left_out.get(name, features.TEXT) for name in left}
         # Numbers come first: they set the unit of the other kinds, and decide whether those count.
