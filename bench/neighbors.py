@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 import covey
 from bench import datasets
-from bench.timing import cells, extra_memory, race
+from bench.timing import cells, duration, extra_memory, race
 
 K = 10
 NAMES = ["Covey", "scikit-learn", "intelex", "faiss", "SciPy"]
@@ -63,11 +63,29 @@ def _pair(make, rows, queries, *arguments):
     return make(rows, *arguments), make(queries, *arguments, seed=7)
 
 
+def pictures():
+    names = NAMES[:-1]
+    yield "10,000 queries among 60,000 × 784 bytes", *names, "Ratio"
+    for name, load in ("MNIST", datasets.mnist), ("Fashion-MNIST", datasets.fashion):
+        yield name, *cells(race(_scans(load(np.uint8), load(np.uint8, "t10k")))[0], names)
+
+
+def growth():
+    """Each row's neighbours among all the others, in clusters that lie well apart."""
+    yield "Clusters of 64 columns", "100,000 rows", "1,000,000 rows", "Ratio of the times"
+    for groups in 100, 1000:
+        times = []
+        for rows in 100_000, 1_000_000:
+            X = datasets.blobs(rows, 64, groups)
+            work = {"Covey": lambda X=X: covey.NearestNeighbors(K).fit(X).kneighbors()}
+            times.append(race(work)[0]["Covey"])
+        yield f"{groups:,}", *map(duration, times), f"**{times[1] / times[0]:.0f}x**"
+
+
 def search():
     digits = datasets.mnist(np.uint8), datasets.mnist(np.uint8, "t10k")
     work = {
-        "MNIST 10,000 × 60,000 × 784, uint8": lambda: _scans(*digits),
-        "The same size, real-valued float32": lambda: _scans(
+        "10,000 × 60,000 × 784, real-valued float32": lambda: _scans(
             *_pair(datasets.mixture, 60_000, 10_000, 784, 100)
         ),
         "MNIST PCA-70": lambda: _scans(datasets.mnist_pca(), datasets.mnist_pca("t10k")),
@@ -107,4 +125,4 @@ def memory():
         )
 
 
-TABLES = {"search": search, "memory": memory}
+TABLES = {"pictures": pictures, "growth": growth, "search": search, "memory": memory}

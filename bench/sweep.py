@@ -397,7 +397,7 @@ def _times(runs):
     start = time.perf_counter()
     runs["Covey"]()
     calls = int(np.clip(0.005 / (time.perf_counter() - start), 1, 50))
-    return race(runs, calls, seconds=0.6, rounds=3)[0]
+    return race(runs, calls, seconds=1, rounds=2)[0]
 
 
 def _table(rng=None):

@@ -3,12 +3,13 @@
 Each table times both sides of one constant, around its value.
 """
 
+from functools import partial
 from unittest import mock
 
 import covey
 from bench import datasets
 from bench.timing import duration, race
-from covey.engine.search import nearest, precision, tracker
+from covey.engine.search import by_products, nearest, planning, precision, tracker
 
 
 def _either_way(module, constant, values, work, calls=1):
@@ -46,4 +47,30 @@ def screening():
         yield shape, *_either_way(nearest, "WORTH_SCREENING", [1e18, 0], _descent(*shape), 5)
 
 
-TABLES = {"integers": integers, "bounds": bounds, "screening": screening}
+def pruning():
+    yield "Queries among 60,000 × 784 of MNIST", "scanned", "pruned"
+    model = covey.NearestNeighbors(10)
+    for count in 1000, 2000, 4000:
+        queries = datasets.mnist(part="t10k")[:count]
+
+        def search(queries=queries):
+            model.fit(datasets.mnist()).kneighbors(queries)
+
+        yield count, *_either_way(planning, "WORTH_PRUNING", [1e18, 0], search)
+
+
+def products():
+    yield "Columns and points (20,000 rows)", "direct differences", "matrix product"
+    for width, count in (32, 16), (32, 32), (32, 500), (256, 16), (256, 32):
+        X = datasets.mixture(20_000, width, 20)
+        work = partial(covey.pairwise_distances, X, X[:count])
+        yield (width, count), *_either_way(by_products, "LEAST_POINTS", [1e18, 0], work)
+
+
+TABLES = {
+    "integers": integers,
+    "bounds": bounds,
+    "screening": screening,
+    "pruning": pruning,
+    "products": products,
+}

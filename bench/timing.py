@@ -13,6 +13,7 @@ ROUNDS = 5
 SECONDS_EACH = 2
 # Idle OpenMP and BLAS threads spin for a while, and would slow whoever comes next.
 REST = 0.15
+QUICK = 0.03
 
 
 def race(contenders, calls=1, seconds=SECONDS_EACH, rounds=ROUNDS):
@@ -30,17 +31,21 @@ def race(contenders, calls=1, seconds=SECONDS_EACH, rounds=ROUNDS):
 
 
 def _timed(run, calls):
-    """A turn in which Numba compiled is taken again, as first runs have a table of their own."""
-    for _ in range(2):
-        time.sleep(REST)
+    """One turn, which is the best of three tries if they are quick.
+
+    A try in which Numba compiled does not count, as first runs have a table of their own.
+    """
+    time.sleep(REST)
+    tries = []
+    while not tries or (len(tries) < 3 and min(tries) < QUICK):
         with event.install_recorder("numba:compile") as compiled:
             start = time.perf_counter()
             for _ in range(calls):
                 result = run()
             spent = time.perf_counter() - start
         if not compiled.buffer:
-            break
-    return spent, result
+            tries.append(spent)
+    return min(tries), result
 
 
 def ratio(times):

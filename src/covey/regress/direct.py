@@ -17,7 +17,8 @@ import numpy as np
 from covey.engine.blocks.local import NO_TARGETS, UNWEIGHTED, Block, Blocks
 from covey.engine.linalg.doubled import add, multiply, two_sum
 from covey.engine.linalg.factors import Axes, correlation_axes
-from covey.engine.linalg.moments import Moments, moments_cost
+from covey.engine.linalg.merging import Moments
+from covey.engine.linalg.moments import moments_cost
 from covey.engine.linalg.products import correlate
 from covey.engine.simd.compiler import kernel
 from covey.regress.inverse import Inverse

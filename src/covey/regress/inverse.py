@@ -92,7 +92,9 @@ def _largest(matrix: np.ndarray) -> float:
     """About the largest singular value: a bound if it is small, or else by the power method."""
     if len(matrix) <= _SMALL:
         return float(np.linalg.norm(matrix))
-    vector = np.random.default_rng(0).normal(size=len(matrix))
+    # The steps go at the speed of memory, and an estimate needs few digits.
+    matrix = matrix.astype(np.float32)
+    vector = np.random.default_rng(0).standard_normal(len(matrix), np.float32)
     for _ in range(_POWER_STEPS):
         vector = matrix.T @ (matrix @ (vector / np.linalg.norm(vector)))
     return float(np.linalg.norm(vector) ** 0.5)

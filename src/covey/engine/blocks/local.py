@@ -18,7 +18,8 @@ import numpy as np
 from covey.engine.linalg import sums
 from covey.engine.linalg.extent import Extent, extent
 from covey.engine.linalg.folding import Node, combined, fold_ranges
-from covey.engine.linalg.moments import Moments, moments, moments_cost
+from covey.engine.linalg.merging import Moments
+from covey.engine.linalg.moments import moments, moments_cost
 from covey.engine.linalg.products import project
 from covey.engine.rows import SQUARED, Rows, as_rows, paired_distances
 from covey.engine.search.by_products import close_distances

@@ -24,9 +24,6 @@ TRUSTED = 1e-8
 EMPTY = 1e-13
 
 
-spans = cached_spans
-
-
 class Foldable(Protocol):
     """Rows that merge a result for each of their ranges, wherever they are kept."""
 
@@ -86,11 +83,6 @@ class Axes:
     @property
     def inverse_norms(self) -> np.ndarray:
         return 1 / np.where(self.column_norms > 0, self.column_norms, np.inf)
-
-    lengths = property(lambda self: self.column_norms)
-    sizes = property(lambda self: self.singular_values)
-    turns = property(lambda self: self.right_vectors)
-    inverse_lengths = inverse_norms
 
     def factor(self) -> np.ndarray:
         return self.singular_values[:, None] * self.right_vectors * self.column_norms

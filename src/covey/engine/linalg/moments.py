@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from covey.engine.linalg.merging import Moments as Moments
+from covey.engine.linalg.merging import Moments
 from covey.engine.linalg.products import centred_products
 from covey.engine.rows import Rows, read
 from covey.engine.simd import vectors as v

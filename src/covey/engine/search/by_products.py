@@ -4,7 +4,8 @@ About a centre among the points, D = |u|² + |v|² - 2 u·v takes a third of the
 direct differences. For d columns its rounding error is under (d + 8) 2⁻⁵² (|u|² + |v|²). Where that
 could be more than `TOLERANCE` of D, the pair is measured directly instead. A row is thus at
 distance exactly 0 from itself. The centre is made of the points' own values, so whole numbers give
-exact sums. An entry depends on its row and on the points, and not on the other rows.
+exact sums. An entry depends on its row and on the points, and not on the other rows, except that
+a few rows against very many points are measured directly.
 """
 
 import numpy as np
@@ -26,13 +27,15 @@ TOLERANCE = 1e-11
 # With more columns, nearly every entry would be measured again.
 LEAST_POINTS = 32
 WIDTHS = range(32, 20_000)
+_VERY_MANY = 4096
 _UNDERFLOW = 2.0**-900
 
 
 def close_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
     """As `all_distances`, but squared distances are right only to within `TOLERANCE`."""
     (count, width), total = rows.values.shape, len(points.values)
-    if metric != SQUARED or total < LEAST_POINTS or width not in WIDTHS:
+    few = total < LEAST_POINTS or (count < LANES // 2 and total > _VERY_MANY)
+    if metric != SQUARED or few or width not in WIDTHS:
         return all_distances(rows, points, metric)
     sample = points.take(strided(total, 15)).to_float64()
     centre = np.sort(sample, axis=0)[len(sample) // 2]

@@ -117,7 +117,3 @@ def _on_levels(precision: Precision, sample: np.ndarray) -> Precision | None:
                 precision.origin[:width] = low + pitch * precision.shifts[:width].astype(np.float64)
                 return precision._replace(kind=PIXEL, pitch=float(pitch * precision.scale))
     return None
-
-
-Frame = Precision
-choose_frame = choose_precision
