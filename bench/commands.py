@@ -1,8 +1,6 @@
 """Each command from start to finish, beside the script that it replaces."""
 
-import os
 import pickle
-import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -42,28 +40,22 @@ def _ours(command, path, *options):
     return "-m", "covey", command, *model, path, *options, "-o", out, "--force"
 
 
-def _pairs():
+def _pairs(sizes):
     for command, (options, usual) in COMMANDS.items():
-        for rows in 300, usual, 10 * usual:
+        for rows in sizes(usual):
             theirs = HERE / "peer_commands.py", command, long_csv(rows), SCRATCH
             if command == "cluster":
                 theirs = HERE / "peer_cluster.py", long_csv(rows), 6, SCRATCH
             yield f"`{command}`, {rows:,} rows", _ours(command, long_csv(rows), *options), theirs
-    ours = _ours("cluster", digits_csv(), "-k", 10, "--target=1", "--image-shape=28x28")
-    yield (
-        "`cluster`, MNIST as CSV",
-        ours,
-        (HERE / "peer_cluster.py", digits_csv(), 10, SCRATCH, "pixels"),
-    )
 
 
-def warm():
+def _table(pairs):
     _prepare()
     yield "Work", "Covey", "The script", "Ratio", "Covey's memory", "The script's"
     ratios = []
-    for name, *runs in _pairs():
+    for name, *runs in pairs:
         watched(*runs[0])
-        times, peaks = best_runs(runs, seconds=6)
+        times, peaks = best_runs(runs, seconds=1.5)
         ratios.append(times[1] / times[0])
         yield (
             name,
@@ -74,16 +66,14 @@ def warm():
     yield "**Median**", "", "", median(ratios), "", ""
 
 
-def cold():
-    _prepare()
-    yield "300 rows", "First run ever", "The next"
-    for command, (options, _) in COMMANDS.items():
-        with tempfile.TemporaryDirectory() as cache:
-            run, env = (
-                _ours(command, long_csv(300), *options),
-                os.environ | {"COVEY_CACHE_DIR": cache},
-            )
-            yield f"`{command}`", *(duration(watched(*run, env=env)[0]) for _ in range(2))
+def warm():
+    return _table(_pairs(lambda usual: (300, usual)))
 
 
-TABLES = {"warm": warm, "cold": cold}
+def large():
+    ours = _ours("cluster", digits_csv(), "-k", 10, "--target=1", "--image-shape=28x28")
+    theirs = HERE / "peer_cluster.py", digits_csv(), 10, SCRATCH, "pixels"
+    return _table([*_pairs(lambda usual: [10 * usual]), ("`cluster`, MNIST as CSV", ours, theirs)])
+
+
+TABLES = {"warm": warm, "large": large}

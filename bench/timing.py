@@ -36,14 +36,16 @@ def _timed(run, calls):
     A try in which Numba compiled does not count, as first runs have a table of their own.
     """
     time.sleep(REST)
-    tries = []
+    tries, excused = [], 0
     while not tries or (len(tries) < 3 and min(tries) < QUICK):
         with event.install_recorder("numba:compile") as compiled:
             start = time.perf_counter()
             for _ in range(calls):
                 result = run()
             spent = time.perf_counter() - start
-        if not compiled.buffer:
+        if compiled.buffer and excused < 2:
+            excused += 1
+        else:
             tries.append(spent)
     return min(tries), result
 
