@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -83,11 +85,16 @@ def test_the_plain_methods_give_the_kernels_bits(X, metric, unit):
         np.testing.assert_array_equal(plain, compiled)
 
 
-@pytest.mark.parametrize("allowance", [1e5, 1e12])
-def test_sparing_the_compiler_changes_no_bit_of_a_fit(monkeypatch, allowance):
-    expected = covey.KMeans(7).fit(X)
-    monkeypatch.setattr(small_jobs, "ALLOWANCE", allowance)
-    with small_jobs.sparing_the_compiler():
-        found = covey.KMeans(7).fit(X)
+@pytest.mark.filterwarnings("ignore::covey.ConvergenceWarning")
+@given(hostile(1200), st.sampled_from([1e5, 1e12]), st.sampled_from(["euclidean", "cosine"]))
+def test_sparing_the_compiler_changes_no_bit_of_a_fit(X, allowance, metric):
+    weights = np.random.default_rng(0).random(len(X))
+
+    def fit():
+        return covey.KMeans(min(5, len(X)), metric=metric, max_iter=3).fit(X, None, weights)
+
+    with mock.patch.object(small_jobs, "ALLOWANCE", allowance), small_jobs.sparing_the_compiler():
+        found = fit()
+    expected = fit()
     np.testing.assert_array_equal(found.cluster_centers_, expected.cluster_centers_)
     np.testing.assert_array_equal(found.loss_history_, expected.loss_history_)

@@ -19,6 +19,7 @@ from covey.commands.terminal import say
 from covey.runtime.arguments import spelt_with
 from covey.runtime.errors import InputError
 from covey.runtime.interrupts import tidy_up
+from covey.runtime.small_jobs import sparing_the_compiler
 
 # Each is the function NAME in commands/NAME/options.py. The help lists them in this order.
 COMMANDS = (
@@ -82,7 +83,7 @@ def main() -> None:
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", sys.stderr)
     guard_streams()
-    with spelt_with(as_flag):
+    with spelt_with(as_flag), sparing_the_compiler():
         try:
             try:
                 app(prog_name="covey")

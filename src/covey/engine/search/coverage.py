@@ -2,14 +2,14 @@
 
 This is the arithmetic of k-means++. The screen rules out the rows that a trial point cannot
 bring closer, the rest are measured exactly, and totals are kept over fixed groups of rows. So
-every host draws and chooses the same rows. A small job measures every row, with no screen.
+every host draws and chooses the same rows. A small job does the same sums in NumPy.
 """
 
 import numpy as np
 
 from covey.engine.rows import Rows, as_rows, squared_distance
 from covey.engine.search import screen
-from covey.engine.search.plain import plain_distances
+from covey.engine.search.plain import plain_cost, plain_distances
 from covey.engine.search.precision import Precision, choose_precision
 from covey.engine.search.screen import Panels, Points
 from covey.engine.search.self_check import check_once
@@ -40,9 +40,9 @@ class Coverage:
     def add_best(self, trials: np.ndarray) -> int:
         """Add the first of the rows `trials` that lowers the loss most, and return it."""
         rows = self._rows
-        if self._panels is None and not plain_will_do(
-            len(trials) * len(self._weights) * 2 * rows.cost
-        ):
+        if self._panels is None:
+            if plain_will_do(plain_cost(rows, points := rows.take(trials))):
+                return int(trials[self._add_plainly(plain_distances(points, rows))])
             check_once("k-means++", _agrees, rows, rows)
             self._pack()
         if len(trials) != self._trials:
@@ -58,6 +58,26 @@ class Coverage:
         run_passes(self._passes)
         return int(trials[self._best[0]])
 
+    def _add_plainly(self, distances: np.ndarray) -> int:
+        """`_weigh`, `_choose` and `_add`, from each trial's distances. `cumsum` adds in order."""
+
+        def by_group(values: np.ndarray) -> np.ndarray:
+            padded = np.zeros(len(self._losses) * _GROUP)
+            padded[: len(values)] = values * self._weights
+            return padded.reshape(-1, _GROUP)
+
+        def gain(trial: int) -> float:
+            gains = by_group(np.maximum(0, self._squared - distances[trial]))
+            return gains.cumsum(axis=1)[:, -1].cumsum()[-1]
+
+        best = max(range(len(distances)), key=gain) if len(distances) > 1 else 0
+        np.minimum(self._squared, distances[best], out=self._squared)
+        lanes = by_group(self._squared).reshape(-1, _GROUP_PANELS, LANES).cumsum(axis=1)[:, -1]
+        while (half := lanes.shape[1] // 2) > 0:
+            lanes = lanes[:, :half] + lanes[:, half:]
+        self._losses[:] = lanes[:, 0]
+        return best
+
     def _costs(self, trials: int, added: int) -> tuple[float, float]:
         """About how many nanoseconds a group of rows takes to weigh the trials, and to add one."""
         checking = min(_GROUP, len(self._weights)) * self._rows.cost / added
@@ -69,16 +89,15 @@ class Coverage:
         self._values = np.empty((trials, rows.values.shape[1]))
         self._factors, self._best = np.empty(trials * rows.unit), np.empty(1, np.int64)
         points = Rows(as_rows(self._values).values, self._factors)
-        self._trials, self._passes, packed = trials, [], None
-        if self._panels is not None:
-            packed, packing = screen.repacking(points, self._precision)
-            self._passes.append(packing)
+        packed, packing = screen.repacking(points, self._precision)
         sides = self._precision, rows, self._weights, points
         state, gains = (self._squared, self._limits, self._closer), np.empty((groups, trials))
         weighers, adders = (Team(groups, cost) for cost in self._costs(trials, self._added + 1))
         room = weighers.size, trials + 2 * LANES
         scratch = np.empty(room, np.int32), v.aligned((*room, LANES))
-        self._passes += [
+        self._trials = trials
+        self._passes = [
+            packing,
             Pass(weighers, _weigh, *sides, self._panels, packed, *state, gains, *scratch),
             Pass(Team(1, gains.size), _choose, gains, self._best),
             Pass(adders, _add, *sides, self._best, *state, self._losses),
@@ -87,7 +106,6 @@ class Coverage:
     def _pack(self) -> None:
         order = np.arange(len(self._weights))
         self._panels = screen.pack_panels(self._rows, self._precision, order)
-        self._trials = 0
 
     def draw(self, fractions: np.ndarray) -> np.ndarray:
         """The rows that lie these fractions of the way through the loss, in row order."""
@@ -115,7 +133,7 @@ def _weigh(
     rows: Rows,
     weights: np.ndarray,
     points: Rows,
-    panels: Panels | None,
+    panels: Panels,
     packed: Points,
     squared: np.ndarray,
     limits: np.ndarray,
@@ -133,13 +151,10 @@ def _weigh(
         for group in range(start, stop):
             gains[group, trial] = 0
     for p in range(start * _GROUP_PANELS, min(stop * _GROUP_PANELS, len(limits))):
-        if panels is not None:
-            screen.lower_bounds(precision, panels, p, packed, ids, trials, bounds)
+        screen.lower_bounds(precision, panels, p, packed, ids, trials, bounds)
         present = (1 << min(LANES, len(weights) - p * LANES)) - 1
         for trial in range(trials):
-            passed = present
-            if panels is not None:
-                passed &= v.bits(v.load(bounds, trial) <= v.load(limits, p))
+            passed = v.bits(v.load(bounds, trial) <= v.load(limits, p)) & present
             closer[p, trial] = passed
             while passed and trials > 1:
                 i = p * LANES + v.lowest_bit(passed)
@@ -201,8 +216,8 @@ def _draw(
     out: np.ndarray,
 ) -> None:
     whole = 0.0
-    for loss in losses:
-        whole += loss
+    for group in range(len(losses)):
+        whole += losses[group]
     for draw in range(len(fractions)):
         left, group = fractions[draw] * whole, 0
         while group < len(losses) - 1 and left >= losses[group]:

@@ -47,11 +47,11 @@ class Index:
 
     def search(self, queries: Rows, k: int, limit: float = math.inf) -> Neighbours:
         """The k nearest that are at most `limit` away. `heap.NOBODY` fills any places left."""
+        if limit == math.inf and plain_will_do(plain_cost(queries, self.points, ranked=True)):
+            return plain_nearest(queries, self.points, k, self.metric)
         single = k == 1 and limit == math.inf and self.metric == SQUARED
         if single and measuring_pays(queries, self.points):
             return closest(queries, self.points)
-        if limit == math.inf and plain_will_do(plain_cost(queries, self.points, ranked=True)):
-            return plain_nearest(queries, self.points, k, self.metric)
         if limit == math.inf and not worth_screening(queries, self.points):
             distances = all_distances(queries, self.points, self.metric)
             order = distances.argsort(axis=1, kind="stable")[:, :k]
