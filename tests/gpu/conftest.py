@@ -45,8 +45,15 @@ def device(monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(torch.Tensor, "__array__", _not_on_a_card)
     launch = card.launch
+
+    def strict_launch(kernel, grid, *arguments, **options):
+        plain = (*grid, *arguments, *options.values())
+        assert not any(isinstance(value, np.generic | np.ndarray) for value in plain)
+        assert all(value.is_contiguous() for value in arguments if torch.is_tensor(value))
+        launch(kernel, grid, *arguments, **options)
+
     # The interpreter computes in NumPy, which warns of the overflows that the kernels allow for.
-    monkeypatch.setattr(card, "launch", np.errstate(all="ignore")(launch))
+    monkeypatch.setattr(card, "launch", np.errstate(all="ignore")(strict_launch))
     with torch.device("meta"):
         first_use.check_card(torch.device(name := check_device("cuda")))
         yield name

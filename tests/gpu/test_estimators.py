@@ -66,7 +66,7 @@ def test_rows_are_sent_once_and_stay_on_the_card(calls):
     assert not calls["processor"]
 
 
-def test_the_cards_memory_is_given_back_as_soon_as_a_fit_ends(monkeypatch):
+def test_a_fitted_kmeans_holds_no_packed_rows_on_the_card(monkeypatch):
     packed, pack = [], screen.pack
 
     def watched(*arguments):
@@ -109,7 +109,7 @@ def test_neighbours_have_the_processors_bits_for_any_k(metric, k):
 def test_spans_of_several_tiles_lose_no_neighbour(calls):
     points, _ = groups(2100, 16)
     points[1000:1010] = points[:10]
-    assert_same_neighbours(points, points[:12] + 0.01, 1)
+    assert_same_neighbours(points, points[:12] + 0.01, np.int64(1))
     assert calls["best_two"] == 1
 
 

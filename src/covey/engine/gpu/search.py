@@ -45,6 +45,7 @@ class GpuIndex:
 
     def find(self, queries: Source, k: int, limit: float = math.inf) -> Neighbours:
         """As `search`, for queries that may be on the card."""
+        k, limit = int(k), float(limit)  # Triton takes none of NumPy's scalars.
         if len(self._batches) == 1:
             return self._loaded(*self._batches[0]).search(queries, k, limit)
         best = heap.empty(len(queries), k, limit)
