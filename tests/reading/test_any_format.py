@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 from covey import InputError
 from covey.reading.formats import read_table
 from covey.reading.options import ReadOptions
-from covey.reading.text import delimited
+from covey.reading.text import delimited, scanning
 
 WORDS = ["Oslo", "NA", "None", "Größe", "a, b", "c;d", 'say "hi"', "two\nlines", "12", "x\ty", "€"]
 DAY = datetime.datetime(2024, 1, 1)
@@ -125,14 +125,26 @@ def test_a_table_reads_the_same_when_nothing_fits_in_memory(table, no_room, seed
     assert_frame_equal(pl.DataFrame(found.as_typed(frame.columns)), pl.DataFrame(expected))
 
 
+@given(st.binary(max_size=300).map(lambda data: bytes(b'",a'[byte % 3] for byte in data)))
+def test_what_is_outside_quotation_marks(data):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scanning, "_SPAN_BYTES", 100)
+        found = scanning.count_unquoted(data, 0, lambda byte, *_: byte == ord(","))
+    assert found == sum(part.count(b",") for part in data.split(b'"')[::2])
+
+
 START = "name,x,n\n" + "".join(f"r{i},{i}.5,{i % 7}\n" for i in range(130))
 PIECES = ["a", "1", "2.50", "007", "NA", " ", ",", ",", '"', '""', "\n", "\r\n", "\r", ",1,2\n"]
 
 
-@given(st.lists(st.sampled_from([*PIECES, '"a,\n\nb"', "\nb,,", "name,x,n\n"]), max_size=9))
-def test_polars_and_the_csv_module_agree_on_any_ending(tmp_path_factory, pieces):
-    path = tmp_path_factory.mktemp("bulk") / "table.csv"
-    path.write_bytes((START + "".join(pieces)).encode())
+@given(
+    st.lists(st.sampled_from([*PIECES, '"a,\n\nb"', "\nb,,", "name,x,n\n"]), max_size=9),
+    st.sampled_from([{}, str.maketrans(",.", ";,"), str.maketrans(",.1", ";,.")]),
+)
+def test_polars_and_the_csv_module_agree_on_any_ending(tmp_path_factory, pieces, dialect):
+    path, start = tmp_path_factory.mktemp("bulk") / "table.csv", START
+    start = start.translate(str.maketrans(",.", ";,")) if dialect else start
+    path.write_bytes((start + "".join(pieces).translate(dialect)).encode())
 
     def outcome(least):
         with pytest.MonkeyPatch.context() as patch:

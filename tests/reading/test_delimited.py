@@ -124,6 +124,12 @@ def test_a_late_code_or_inch_mark_keeps_its_spelling(write):
 
 
 @pytest.mark.usefixtures("either_parser")
+def test_a_late_thousands_point_among_decimal_commas(table):
+    text = LONG.translate(str.maketrans(",.", ";,")) + "a.b;1.234;1"
+    assert table(text).frame.row(-1) == ("a.b", 1234, 1)
+
+
+@pytest.mark.usefixtures("either_parser")
 def test_late_spaces_and_quotes_are_read_as_early_ones_are(table):
     for ending, name in (' "a b",1,2', "a b"), (" a b,1,2", "a b"), ('" a", 1, "2"', " a"):
         assert table(LONG + ending).frame.row(-1) == (name, 1, 2)

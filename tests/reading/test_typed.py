@@ -161,6 +161,15 @@ def test_other_shapes_of_json(table, text, name, rows):
     assert table(text, name).frame.rows() == rows
 
 
+@pytest.mark.parametrize(
+    ("late", "row"), [('{"b": 2}', (None, 2)), ('{"a": 2.5}', (2.5,)), ('{"a": "x"}', ("x",))]
+)
+def test_a_late_key_or_type_in_json_is_not_lost(table, late, row):
+    records = ['{"a": 1}'] * 500 + [late]
+    for text in "\n".join(records), f"[{','.join(records)}]":
+        assert table(text, "a.json").frame.row(-1) == row
+
+
 def test_an_array_with_fields(table):
     kinds = [("Größe", ">f8"), ("重さ", "i2", 2), ("t", "M8[s]"), ("m", "M8[M]"), ("s", "S3")]
     values = np.array([(1.5, (2, 3), "2024-01-02T03:04:05", "2024-02", b"abc")] * 2, kinds)

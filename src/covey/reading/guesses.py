@@ -16,7 +16,7 @@ class ColumnGuess:
         unit: What stood beside each number.
         date_order: "dmy" or "mdy", if it mattered.
         missing: The numbers that stood for missing.
-        span: The least and the greatest of the other numbers, if some are negative.
+        least: The lowest of the other numbers, if that is negative.
     """
 
     kind: str = "number"
@@ -24,7 +24,7 @@ class ColumnGuess:
     unit: str = ""
     date_order: str | None = None
     missing: list[float] = field(default_factory=list)
-    span: list[float] = field(default_factory=list)
+    least: float = 0
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """JSON Lines, a JSON list of records, and the other shapes that pandas writes."""
 
+import contextlib
 import json
 import re
 from typing import Any
@@ -10,9 +11,11 @@ import polars as pl
 from covey.reading.frames import FAILURES, from_frame
 from covey.reading.source import Source, decoding
 from covey.reading.table import Cells, unique_names
+from covey.reading.text.scanning import unquoted
 from covey.runtime import limits
 
 LINE_SUFFIXES = ".jsonl", ".ndjson"
+_LOOKED_AT = 200
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 
@@ -25,16 +28,12 @@ def is_json(source: Source) -> bool:
 def read_json(source: Source) -> Cells:
     """Numbers are typed. Strings are text as in any text file, and may be dates or numbers."""
     name, data = source.name, source.data[:].removeprefix(b"\xef\xbb\xbf")
-    values = _count_values(name, data)
+    values, keys = _outline(name, data)
     records = re.match(rb"\s*\[\s*\{", data[:256]) is not None
     lines = source.suffix in LINE_SUFFIXES and not records
     frame, index, headed = None, set[str](), True
     if records or ((values > 1 or lines) and re.match(rb"\s*\{", data[:256])):
-        try:
-            read = pl.read_json if records else pl.read_ndjson
-            frame = read(data, infer_schema_length=None)
-        except FAILURES:
-            frame = None
+        frame = _by_polars(data, records, keys)
     if frame is None:
         parsed = _parsed(name, data, whole=values <= 1 and not lines)
         with decoding(name, "a table in JSON", TypeError, AttributeError, ValueError, *FAILURES):
@@ -48,26 +47,40 @@ def read_json(source: Source) -> Cells:
     return cells
 
 
-def _count_values(name: str, data: bytes) -> int:
-    """How many lists and objects lie side by side. Deep ones would overflow a parser's stack."""
-    codes = np.frombuffer(re.sub(rb'\\[\\"]', b"", data) if b"\\" in data else data, np.uint8)
-    depth, deepest, values, quotes = 0, 0, 0, 0
-    for start in range(0, len(codes), 2**20):
-        some = codes[start : start + 2**20]
-        marks = np.flatnonzero(some == ord('"'))
-        lower = some | np.uint8(32)  # [ and ] become { and }.
-        places = np.flatnonzero((lower == ord("{")) | (lower == ord("}")))
-        steps = _STEPS[some[places[(quotes + marks.searchsorted(places)) % 2 == 0]]]
+def _outline(name: str, data: bytes) -> tuple[int, int]:
+    """How many lists and objects lie side by side, and how many of all the values are not null.
+
+    Deep nesting is refused, as it would overflow a parser's stack.
+    """
+    depth = deepest = values = filled = 0
+    for free, codes, *_ in unquoted(re.sub(rb'\\[\\"]', b"", data) if b"\\" in data else data, 0):
+        keys, nulls = (np.count_nonzero(free & (codes == mark)) for mark in b":n")
+        filled += int(keys - nulls)
+        lower = codes | np.uint8(32)  # [ and ] become { and }.
+        steps = _STEPS[codes[np.flatnonzero(free & ((lower == ord("{")) | (lower == ord("}"))))]]
         depths = depth + np.cumsum(steps, dtype=np.int64)
-        deepest, values = (
-            max(deepest, int(depths.max(initial=0))),
-            values + int((depths == 0).sum()),
-        )
-        depth, quotes = depth + int(steps.sum()), quotes + len(marks)
+        deepest, depth = max(deepest, int(depths.max(initial=0))), depth + int(steps.sum())
+        values += int(np.count_nonzero(depths == 0))
     limits.refuse_above(
         deepest, limits.MOST_NESTING, name, "levels of nesting", "Flatten it first."
     )
-    return values
+    return values, filled
+
+
+def _by_polars(data: bytes, listed: bool, filled: int) -> pl.DataFrame | None:
+    """The first lines give the types, unless that loses a value whose key comes later.
+
+    A list is always looked through, as Polars would cut a late 2.5 in it to the whole number 2.
+    """
+    if not listed:
+        with contextlib.suppress(*FAILURES):
+            frame = pl.read_ndjson(data, infer_schema_length=_LOOKED_AT)
+            flat = not any(kind.is_nested() for kind in frame.dtypes)
+            if flat and sum(column.count() for column in frame) == filled:
+                return frame
+    with contextlib.suppress(*FAILURES):
+        return (pl.read_json if listed else pl.read_ndjson)(data, infer_schema_length=None)
+    return None
 
 
 def _parsed(name: str, data: bytes, whole: bool) -> Any:

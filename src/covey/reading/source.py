@@ -20,7 +20,7 @@ from covey.runtime.errors import InputError
 
 Buffer = bytes | mmap.mmap
 # A file of up to this size is read whole and closed. A larger one is mapped.
-SMALL_BYTES = 2**24
+SMALL_BYTES = 2**26
 _UNPACK_FIRST = "Unpack it first."
 
 
@@ -102,7 +102,9 @@ def open_source(path: Path) -> Source:
     with readable(path):
         if str(path) == "-":
             source = Source("standard input", spill.spooled(_parts(sys.stdin.buffer)))
-        elif path.is_file() and path.stat().st_size > SMALL_BYTES:
+        elif 0 < (size := path.stat().st_size) <= SMALL_BYTES and memory.fits(4 * size):
+            source = Source(path.name, path.read_bytes())
+        elif path.is_file() and size:
             with path.open("rb") as file:
                 mapped = MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
                 status = os.fstat(file.fileno())

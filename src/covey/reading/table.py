@@ -66,6 +66,7 @@ class Cells:
         respelt: Columns that are not the file's own text: numbers that were parsed on the way,
             or a sheet's numbers among text, written so that they read one way only.
         text: Gives the file's own text of those columns.
+        parsed_mark: The decimal mark of the numbers that were parsed on the way.
         kept: Typed columns as they were before they were simplified, for the results.
         hint: Advice for a word where a number belongs in the first row.
         layout: What the reader worked out, by the names of the fields of `Guesses`.
@@ -77,6 +78,7 @@ class Cells:
     usual_mark: str | None = None
     respelt: set[str] = field(default_factory=set)
     text: Columns | None = None
+    parsed_mark: str = "."
     kept: dict[str, pl.Series] = field(default_factory=dict)
     hint: str = ""
     layout: dict[str, Any] = field(default_factory=dict)

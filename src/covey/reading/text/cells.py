@@ -49,6 +49,7 @@ def type_cells(cells: Cells, options: ReadOptions, earlier: Guesses) -> Table:
     found = _without_totals(cells, partial(_typed, cells, rules, na, known, earlier))
     spare = {name for name in table.unnamed if name not in known and not found[name].values.count()}
     found = {name: column for name, column in found.items() if name not in spare}
+    map_items(_measure, list(_numbers(found).values()), table.frame.height)
     if na is None:
         _drop_sentinels(table, found, known, cells.untyped)
     else:
@@ -107,12 +108,15 @@ def _typed(
             column = text = chunks.mapped(lambda part: part.cast(pl.String), text)
         if column.dtype != pl.String:
             parsed = name in cells.respelt and column.dtype.is_float()
-            return Column(column, ColumnGuess(_kind(column), decimal="." if parsed else None))
+            return Column(
+                column, ColumnGuess(_kind(column), decimal=cells.parsed_mark if parsed else None)
+            )
         if na:
             column, text = _without_words(column, na), _without_words(text, na)
         if name in cells.textual or (guess and guess.kind in ("number", "date", "flag")):
             return one.examine(column, text, rules, guess)
-        return Column(_without_words(column, [""]), ColumnGuess("text"))
+        blanks = not chunks.every(lambda part: part >= "!", column)
+        return Column(_without_words(column, [""]) if blanks else column, ColumnGuess("text"))
 
     columns = map_items(examine, given, 5 * count)
     found = {column.name: typed for column, typed in zip(given, columns, strict=True)}
@@ -181,19 +185,20 @@ def _drop_numbers(found: dict[str, Column], codes: list[float]) -> None:
     for column in _numbers(found).values() if codes else ():
         if sentinels.count_of(column.values, codes):
             column.values = sentinels.without(column.values, codes)
+            _measure(column)
 
 
 def _drop_sentinels(table: Table, found: dict[str, Column], known: Known, afresh: bool) -> None:
-    signed = [
-        c.values for c in _numbers(found).values() if not c.values.dtype.is_unsigned_integer()
-    ]
-    codes = sentinels.find_sentinels(signed, known, afresh) if afresh or known else {}
+    lows = {name: c.low for name, c in _numbers(found).items() if (c.low or 0) < 0}
+    signed = [found[name].values for name in lows]
+    codes = sentinels.find_sentinels(signed, lows, known, afresh) if afresh or known else {}
     count = 0
     for name, own in codes.items():
         column = found[name]
         before, column.guess.missing = column.values.null_count(), own
         column.values = sentinels.without(column.values, own)
         count += column.values.null_count() - before
+        _measure(column)
     if codes:
         shown = [f"{code:.15g}" for code in sorted({c for own in codes.values() for c in own})]
         table.notes.append(
@@ -203,34 +208,32 @@ def _drop_sentinels(table: Table, found: dict[str, Column], known: Known, afresh
         )
 
 
+def _measure(column: Column) -> None:
+    """Find the lowest number. NaN, which that shows up, becomes null."""
+    column.low = column.values.nan_min() if column.values.dtype.is_float() else column.values.min()
+    if column.low != column.low:
+        column.values = chunks.mapped(lambda part: part.fill_nan(None), column.values)
+        column.low = column.values.min()
+
+
 def _finish_numbers(found: dict[str, Column], known: Known, untyped: bool) -> None:
-    """NaN becomes null, a hash a code, and a wide table of small whole numbers bytes."""
+    """A hash becomes a code, and a wide table of small whole numbers becomes bytes."""
     numbers = _numbers(found)
     wide = untyped and sum(c.values.dtype.is_integer() for c in numbers.values()) > WIDE
     for name, column in numbers.items():
-        values = column.values = without_nan(column.values)
-        if not values.count():
-            column.guess.kind = "empty"
-            column.values = one.no_values(values)
+        values, low = column.values, column.low
+        if low is None:
+            column.guess.kind, column.values = "empty", one.no_values(values)
             continue
-        if values.dtype == pl.UInt8:
+        column.guess.least = low if -math.inf < low < 0 else 0
+        if values.dtype not in (pl.Int64, pl.UInt64):
             continue
-        low: Any = values.min()
         high: Any = values.max()
-        expected = name in known and known[name].kind == "number"
-        if values.dtype.is_integer() and max(high, -low) >= _LONGEST and not expected:
+        if max(high, -low) >= _LONGEST and not (name in known and known[name].kind == "number"):
             column.values = chunks.mapped(lambda part: part.cast(pl.String), values)
             column.code, column.guess = values, ColumnGuess("code")
-        elif wide and values.dtype.is_integer() and 0 <= low <= high < 256:
+        elif wide and 0 <= low <= high < 256:
             column.values = chunks.mapped(lambda part: part.cast(pl.UInt8), values)
-        elif low < 0 and math.isfinite(high - low):
-            column.guess.span = [low, high]
-
-
-def without_nan(column: pl.Series) -> pl.Series:
-    if column.dtype.is_float() and not chunks.every(pl.Series.is_not_nan, column):
-        return chunks.mapped(lambda part: part.fill_nan(None), column)
-    return column
 
 
 def _missing_words(found: dict[str, Column]) -> list[str]:

@@ -7,8 +7,8 @@ month, `settle` decides once the other columns have been heard.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from covey.reading.guesses import ColumnGuess
@@ -24,7 +24,8 @@ MOSTLY_NUMBERS = 0.75
 PARTLY_NUMBERS = 0.25
 # So many different words, in this share of the cells, are no typing mistakes.
 _MANY_WORDS, _MANY_WORDS_SHARE = 5, 0.1
-_SAMPLED = 200
+# A column is sampled in short runs of rows.
+_SAMPLED, _RUN = 200, 25
 # Such as PC 17599 or 85123A among ticket or stock numbers.
 _IDENTIFIER = r"^\s*([A-Z][A-Za-z0-9./ -]*[0-9]{3,}|[0-9]{4,}[A-Z]{1,2})\s*$"
 _NO_WORD = rf"^\s*({MARKER})?\s*$"
@@ -50,6 +51,7 @@ class Column:
         text: Its cells, where the values might not be written back the same.
         code: Its numbers, if it is kept as text for the sake of its leading zeros or its length.
         missing: The words that stood for missing.
+        low: The lowest of its numbers.
         tally: For numbers that are not yet parsed, their spellings.
         readings: For dates that are not yet settled, the values under each order.
     """
@@ -62,6 +64,7 @@ class Column:
     doubt: str = ""
     undecided: bool = False
     missing: set[str] = field(default_factory=set)
+    low: Any = None
     tally: Tally | None = None
     readings: dict[str | None, pl.Series] = field(default_factory=dict)
 
@@ -97,8 +100,8 @@ def words(cells: pl.Series, rules: Rules, doubt: str = "") -> Column:
     pattern = _NO_WORD if rules.markers else r"^\s*$"
 
     def is_plain(part: pl.Series) -> bool:
-        odd = (part < "0") | part.is_in(["<NA>", "\\N", "\xa0"])
-        return not part.filter(odd).str.contains(f"^'|{pattern}").any()
+        odd = (part < "0") | (part == "<NA>") | (part == "\\N") | (part == "\xa0")
+        return not odd.any() or not part.filter(odd).str.contains(f"^'|{pattern}").any()
 
     if not all(map(is_plain, chunks.slices(cells))):
         cells = _unguarded(_without(cells, lambda part: part.str.contains(pattern)))
@@ -189,10 +192,10 @@ def settle_numbers(
 
 def _sample(cells: pl.Series, is_missing: IsMissing) -> list[str]:
     """Different cells that are not missing, from all over the column. Empty if it has none."""
-    rows = np.arange(*strided(len(cells), _SAMPLED).indices(len(cells)))
-    some = cells if len(cells) <= _SAMPLED else chunks.rows_at(cells, rows)
-    found = [cell for cell in dict.fromkeys(some.to_list()) if cell and not is_missing(cell)]
-    if len(found) < 8 and len(cells) > _SAMPLED and (not found or some.null_count()):
+    starts = range(0, len(cells), _RUN)[strided(-(-len(cells) // _RUN), _SAMPLED // _RUN)]
+    some = [cell for start in starts for cell in cells.slice(start, _RUN).to_list()]
+    found = [cell for cell in dict.fromkeys(some) if cell and not is_missing(cell)]
+    if len(found) < 8 and len(cells) > _SAMPLED and (not found or None in some):
         found = [cell for cell in chunks.distinct(cells, _SAMPLED).sort() if not is_missing(cell)]
     return found[strided(len(found), 32)]
 
@@ -206,18 +209,11 @@ def _plain(cells: pl.Series, spellings: list[Spelling | None], rules: Rules) -> 
         whole = numbers.plain_whole(cells, rules.is_missing)
         return whole and Column(whole[0], missing=whole[1])
     mark = proven.pop()
-    short = (
-        mark == "," and all(one and one.form != "code" for one in spellings) and _may_list(cells)
-    )
+    short = mark == "," and not cells.head(_SAMPLED).str.contains(numbers.NO_LIST).any()
     if proven or short or rules.decimal not in (None, mark):
         return None
     found = numbers.plain_fractions(cells, mark, rules.is_missing)
     return found and Column(found[0], ColumnGuess(decimal=mark), cells, missing=found[1])
-
-
-def _may_list(cells: pl.Series) -> bool:
-    first = cells.head(_SAMPLED).drop_nulls()
-    return not first.str.contains(r"[0-9]{3}|(^|,)0|-[0-9]").any()
 
 
 def _flags(cells: pl.Series, rules: Rules) -> Column:
@@ -237,7 +233,7 @@ def _dates(cells: pl.Series, rules: Rules) -> Column:
     if len(found.readings) > 1:
         return Column(cells, ColumnGuess("date"), cells, readings=found.readings)
     ((order, values),) = found.readings.items()
-    return Column(values, ColumnGuess("date", date_order=order), cells)
+    return Column(values, ColumnGuess("date", date_order=order), None if found.iso else cells)
 
 
 def _likely_mark(either: set[str], marks: set[str], usual: str | None) -> str | None:

@@ -39,11 +39,13 @@ _LAST_SHORT_YEAR = 2049
 class Dates:
     """A column's readings by the order of day and month, or under None if that plays no part.
 
-    With no readings, `stray` is the row that stopped the last of them.
+    With no readings, `stray` is the row that stopped the last of them. `iso` says that every date
+    is spelt as 2024-01-31 is.
     """
 
     readings: dict[str | None, pl.Series]
     stray: int = 0
+    iso: bool = False
 
 
 class _Stray(Exception):
@@ -81,11 +83,19 @@ def read_dates(column: pl.Series, is_missing: IsMissing, order: str | None) -> D
             stray = max(stray, error.args[0])
             continue
         if not any(re.match("%[dm].%[dm]", form) for form in formats):
-            return Dates({None: values})
+            full = formats == {"%Y-%m-%d"} and _has_length(column, values, 10)
+            return Dates({None: values}, iso=full)
         readings[tried] = values
         if any(form.startswith("%d.") for form in formats):
             break  # Nobody puts the month first between points.
     return Dates(readings, stray)
+
+
+def _has_length(column: pl.Series, values: pl.Series, length: int) -> bool:
+    return all(
+        ((column[span].str.len_bytes() == length) | values[span].is_null()).all()
+        for span in chunks.spans(len(column))
+    )
 
 
 def _parsed(column: pl.Series, is_missing: IsMissing, order: str, formats: set[str]) -> pl.Series:
@@ -93,7 +103,7 @@ def _parsed(column: pl.Series, is_missing: IsMissing, order: str, formats: set[s
 
     def parse(part: pl.Series) -> pl.Series:
         nonlocal start
-        left, times = part, part.clear(len(part)).cast(pl.Datetime("us"))
+        left, times = part, pl.Series(part.name, [], pl.Datetime("us")).clear(len(part))
         for step in range(_MOST_FORMS + 1):
             if not left.count():
                 break
@@ -108,6 +118,8 @@ def _parsed(column: pl.Series, is_missing: IsMissing, order: str, formats: set[s
             elif (form := format_of(cell, order)) and (found := _in(form, left))[row] is not None:
                 formats.add(form)
                 times = times.zip_with(found.is_null(), found) if times.count() else found
+                if found.count() == left.count():
+                    break
                 left = left.set(found.is_not_null(), None)
             else:
                 raise _Stray(start + row)
@@ -121,7 +133,10 @@ def _parsed(column: pl.Series, is_missing: IsMissing, order: str, formats: set[s
 
 def _in(form: str, cells: pl.Series) -> pl.Series:
     """Null for a cell in another format. `%Y` would take the 24 of 1/2/24 for a year of old."""
-    times = cells.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+    if ":" in form:
+        times = cells.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+    else:
+        times = cells.str.to_date(form, strict=False).cast(pl.Datetime("us"))
     last = _LAST_SHORT_YEAR if "%y" in form else 9999
     fit = times.is_between(pl.datetime(1000, 1, 1), pl.datetime(last, 12, 31, 23, 59, 59, 999999))
     return times if fit.all() else times.set(~fit.fill_null(True), None)

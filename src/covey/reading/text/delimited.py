@@ -64,6 +64,7 @@ def read_delimited(source: Source, options: ReadOptions, known: Guesses) -> Cell
     cells.usual_mark, cells.layout["delimiter"] = _USUAL_MARKS.get(delimiter), delimiter
     if found:
         cells.respelt = {column.name for column in frame if column.dtype.is_float()}
+        cells.parsed_mark = found[1].mark
         cells.text = partial(_text_again, found[1], frame.columns)
     return cells
 

@@ -9,9 +9,9 @@ from covey.reading.guesses import Guesses
 from covey.reading.options import ReadOptions
 from covey.reading.source import Source
 from covey.reading.table import folded
-from covey.reading.text.bulk import check_quotes
 from covey.reading.text.encoding import text_lines
 from covey.reading.text.grid import is_sentence
+from covey.reading.text.scanning import check_quotes, text_start
 from covey.reading.text.spelling import is_missing, is_number
 from covey.runtime import spill
 from covey.runtime.arguments import argument
@@ -19,6 +19,7 @@ from covey.runtime.errors import InputError
 
 # ASCII's unit separator, which no text has. With it, each line is one cell.
 NONE = "\x1f"
+_LONGEST = 4000
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "none": NONE}
 _NAMED |= {"comma": ",", "semicolon": ";"}
 
@@ -28,7 +29,7 @@ def find_delimiter(source: Source, options: ReadOptions, known: Guesses) -> str:
         return _given(options.delimiter)
     text = islice(text_lines(source), min(options.header_lines() or [1]) - 1, None)
     uncommented = dropwhile(lambda line: line.startswith(("# ", "##")), text)
-    lines = [line.rstrip("\r\n") for line in islice(uncommented, 40) if line.strip()]
+    lines = [line[:_LONGEST].rstrip("\r\n") for line in islice(uncommented, 40) if line.strip()]
     if lines and (told := re.match(r'"?sep=([,;|\t])"?$', lines[0])):
         return told[1]
     if known.delimiter and _splits_names(lines, known.delimiter, known.names):
@@ -37,7 +38,7 @@ def find_delimiter(source: Source, options: ReadOptions, known: Guesses) -> str:
         return NONE
     # The later lines are past any title, and a few thousand characters tell enough.
     width = max(map(len, lines), default=1)
-    sample = [line[:4000] for line in lines[-max(3, min(20, 4000 // width)) :]]
+    sample = lines[-max(3, min(20, _LONGEST // width)) :]
     delimiter = _separator(sample) or ("," if "," in "".join(lines[:1]) else ";")
     return " " if _is_aligned(sample[len(sample) // 2 :], delimiter) else delimiter
 
@@ -49,7 +50,7 @@ def regularised(source: Source, delimiter: str) -> Source:
     """
     if delimiter == " ":
         return _rewritten(source, (" ".join(_words(line)) for line in text_lines(source)))
-    start = 3 if source.data[:3] == b"\xef\xbb\xbf" else 0
+    start = text_start(source.data)
     if delimiter not in ("\t", NONE) or check_quotes(source.data, start, delimiter) is not None:
         return source
     rows = (line.rstrip("\r\n").split(delimiter) for line in text_lines(source))
@@ -92,7 +93,7 @@ def _is_prose(lines: list[str]) -> bool:
 def _separator(sample: list[str]) -> str | None:
     present = [mark for mark in ",;\t|" if any(mark in line for line in sample)]
     even = [mark for mark in present if len({line.count(mark) for line in sample}) == 1]
-    if len(present) < 2 and even == present:
+    if len(present) < 2 and (even == present or max(map(len, sample)) == _LONGEST):
         return "".join(present)
     if "\t" in even:
         return "\t"

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from covey.reading.source import Source
-from covey.runtime import spill
+from covey.runtime import memory, spill
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
 
 _UTF8 = "ascii", "utf-8", "utf-8-sig"
 _OTHERS = "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 # chardet is shown the whole input, in pieces of whole lines so that it need not fit in memory.
-_PIECE_BYTES = 2**24
+_PIECE_BYTES = 2**26
 
 
 def as_utf8(source: Source, given: str | None, usual: str | None) -> tuple[Source, str | None]:
@@ -53,7 +53,7 @@ def _not_text(name: str, encoding: str) -> InputError:
 def _detected(source: Source) -> str:
     data, start = source.data, 0
     while start < len(data):
-        end = data.find(b"\n", start + _PIECE_BYTES) + 1 or len(data)
+        end = data.find(b"\n", start + min(_PIECE_BYTES, memory.piece_bytes())) + 1 or len(data)
         # Plain ASCII reads the same in all but UTF-16, so it has nothing to tell.
         if np.frombuffer(data, np.uint8, end - start, start).max() > 127 or b"\0" in data[:2]:
             import chardet

@@ -17,7 +17,8 @@ from covey.reading.text.spelling import UNIT, is_missing, spelling_of, value_of
 T = TypeVar("T", int, str)
 
 # Of a wider table, this many columns at each end tell enough.
-_ENDS = 64
+_ENDS = 24
+_PLAIN = re.compile(r"-?[0-9]+([.,][0-9]+)?").fullmatch
 _LABEL = re.compile(
     rf"({UNIT}|(?-i:[AVWKNJCF])|deg ?[CF]?|degrees?|units?|count|avg|smp|max|tot|std|int(eger)?"
     r"|float|double|number|numeric|real|date(time)?)[-^]?[123²³]?"
@@ -45,6 +46,8 @@ def commonest(values: Iterable[T]) -> T:
 
 def sort_of(cell: str) -> str:
     """`missing`, `word`, `date`, or `number` followed by its unit."""
+    if _PLAIN(cell):
+        return "number"
     if is_missing(cell):
         return "missing"
     if found := spelling_of(cell):
@@ -68,7 +71,7 @@ class Grid:
     def __init__(self, lines: Sequence[Line], na: Sequence[str] = ()) -> None:
         self.lines, half = lines, len(lines) // 2
         self.width = commonest(len(line.cells) for line in lines[half:])
-        self.filled = [len(line.filled) for line in lines]
+        self.filled = [sum(map(bool, map(str.strip, line.cells))) for line in lines]
         self.usual = commonest(self.filled[half:])
         self.sort = cache(lambda cell: "missing" if cell.strip() in na else sort_of(cell))
         seen = [j for j in range(self.width) if j < _ENDS or j >= self.width - _ENDS]
@@ -99,8 +102,8 @@ class Grid:
 
     def follows_gap(self, i: int) -> bool:
         above = self.lines[i - 1]
-        spanned = sum(cell.count("\n") for cell in above.cells)
-        return i > 0 and self.lines[i].number > above.number + spanned + 1
+        between = self.lines[i].number - above.number - 1
+        return between > 0 and between > sum(cell.count("\n") for cell in above.cells)
 
     def is_full(self, i: int) -> bool:
         """Whether the line has about as many cells as the table, and is no comment."""
@@ -181,7 +184,9 @@ class Grid:
     def is_numbered(self, i: int) -> bool | None:
         """Whether a line of numbers is names: years, 0 1 2 3, or a scale. None if it may be."""
         names = self._numbers(i)
-        below = [self._numbers(row) for row in range(i + 1, min(i + 31, len(self.lines)))]
+        if len(set(names.values())) < len(names):
+            return False
+        below = [self._numbers(row) for row in range(i + 1, min(i + 21, len(self.lines)))]
         values = [value for row in below for value in row.values()]
         if not names or not values or "m" in self.kinds[i][1:]:
             return False
@@ -190,7 +195,7 @@ class Grid:
         fractions = any(value % 1 for value in values)
         labelled = "w" in self.kinds[i] or not cells[0].strip() or self._is_odd_label(i)
         steps = {b - a for a, b in pairwise(numbers)}
-        if whole and all(map(_is_year, numbers)) and len(set(numbers)) == len(numbers):
+        if whole and all(map(_is_year, numbers)):
             unlike = not any(1000 < value < 4000 for value in values)
             evenly = len(numbers) > 2 and len(steps) == 1
             if len(numbers) == 1 and unlike and len(cells) > 1:
@@ -199,7 +204,7 @@ class Grid:
                 return True
             if evenly and 2 * sum(map(_is_year, values)) < len(values):
                 return True
-        if len(set(numbers)) < max(2, len(numbers)):
+        if len(numbers) < 2:
             return False
         ordered = min(steps) > 0 or max(steps) < 0
         rarely = not any(

@@ -25,6 +25,8 @@ IsMissing = Callable[[str], bool]
 
 # A survey's list of ticked boxes, such as 1,3, has no more options than this.
 _MOST_BOXES = 30
+# What no such list has: a long number, a leading zero or a sign.
+NO_LIST = r"(?m)[0-9]{3}|(^|,)0|-[0-9]"
 
 
 @dataclass
@@ -114,7 +116,7 @@ def plain_whole(column: pl.Series, is_missing: IsMissing) -> tuple[pl.Series, se
     if found is None:
         return None
     for part in chunks.slices(column):
-        if part.filter(part < "1").str.contains(r"^(\+|-0|0[0-9])").any():
+        if (odd := part < "1").any() and part.filter(odd).str.contains(r"^(\+|-0|0[0-9])").any():
             return None
     return found
 

@@ -23,20 +23,18 @@ _MOST_CODES = 4
 
 
 def find_sentinels(
-    columns: list[pl.Series], known: dict[str, ColumnGuess], afresh: bool
+    columns: list[pl.Series], lows: dict[str, Any], known: dict[str, ColumnGuess], afresh: bool
 ) -> dict[str, list[float]]:
-    """The codes in each column of numbers. Without `afresh`, only those that `known` has."""
-    lows: dict[str, Any] = {column.name: column.min() for column in columns}
-    signed = [column for column in columns if (lows[column.name] or 0) < 0]
-    own = {c.name: _own(c, lows[c.name], known.get(c.name)) if afresh else [] for c in signed}
+    """The codes in columns whose `lows` are negative. Without `afresh`, only the `known` ones."""
+    own = {c.name: _own(c, lows[c.name], known.get(c.name)) if afresh else [] for c in columns}
     earlier = {code for guess in known.values() for code in guess.missing}
     established = {code for code in earlier.union(*own.values()) if code < -9}
 
     found = {}
-    for column in signed:
+    for column in columns:
         guess = known.get(column.name)
         codes = {*own[column.name], *(guess.missing if guess else [])}
-        codes |= {code for code in established if not guess or code < [*guess.span, 0][0]}
+        codes |= {code for code in established if not guess or code < guess.least}
         if present := [code for code in sorted(codes) if count_of(column, [code])]:
             found[column.name] = present
     return found
@@ -65,7 +63,7 @@ def _own(column: pl.Series, low: Any, known: ColumnGuess | None) -> list[float]:
     while len(lows) <= _MOST_CODES and _looks(f"{_NINES}|{_ROUND}|{_OTHERS}|{_SMALL}", lows[-1]):
         above: list[Any] = [part.filter(part > lows[-1]).min() for part in chunks.slices(column)]
         if (following := min((v for v in above if v is not None), default=None)) is None:
-            alone = len(lows) == 1 and _looks(_NINES, low) and not (known and known.span)
+            alone = len(lows) == 1 and _looks(_NINES, low) and not (known and known.least <= low)
             return [float(low)] if alone else _longest(column, lows, known)
         lows.append(following)
     return _longest(column, lows, known)
@@ -75,8 +73,8 @@ def _longest(column: pl.Series, lows: list[Any], known: ColumnGuess | None) -> l
     for count in reversed(range(1, len(lows))):
         codes = [float(low) for low in lows[:count]]
         rest: list[Any] = [lows[count], column.max()]
-        if known and known.span:
-            rest = [min(rest[0], known.span[0]), max(rest[1], known.span[1])]
+        if known and known.least:  # A few new rows may span less than the fitted ones did.
+            rest = [min(rest[0], known.least), max(rest[1], -known.least)]
         if codes[-1] < rest[0] and _are_codes(column, codes, *rest):
             return codes
     return []

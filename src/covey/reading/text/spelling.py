@@ -49,6 +49,7 @@ _parts = re.compile(
     rf"[-+(]?(?:(?P<before>{_CURRENCY}|(?:{_MONEY})(?= )) ?)?[-+(]?(?P<digits>{DIGITS})[-)]?"
     rf"(?: ?(?P<after>{UNIT})| (?P<word>[^\W\d_]+))?[-)]?"
 ).fullmatch
+_plain = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
 _as_plain = str.maketrans(LOOK_ALIKES)
 
 
@@ -103,6 +104,8 @@ def is_number(cell: str) -> bool:
 
 def value_of(cell: str, mark: str = ".") -> float | None:
     """One cell's number, read with this decimal mark unless it shows that it has the other."""
+    if mark == "." and _plain(cell):
+        return float(cell)
     if not (found := spelling_of(cell)):
         return None
     mark = mark if mark in found.marks else found.marks
