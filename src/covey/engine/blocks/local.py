@@ -21,12 +21,13 @@ from covey.engine.linalg.folding import Node, combined, fold_ranges
 from covey.engine.linalg.merging import Moments
 from covey.engine.linalg.moments import moments, moments_cost
 from covey.engine.linalg.products import project
-from covey.engine.rows import SQUARED, Rows, as_rows, paired_distances
+from covey.engine.rows import SQUARED, Rows, as_rows
 from covey.engine.search.by_products import close_distances
 from covey.engine.search.coverage import Coverage
 from covey.engine.search.heap import Neighbours
 from covey.engine.search.membership import Membership
 from covey.engine.search.nearest import Index
+from covey.engine.search.pairs import distances_to
 from covey.engine.search.precision import Precision, choose_precision
 from covey.runtime import spill
 from covey.runtime.spans import range_rows, span_rows
@@ -280,7 +281,7 @@ class Blocks:
 
     def distances(self, points: Rows, labels: np.ndarray) -> np.ndarray:
         """The squared distance from each row to the point that its label names."""
-        return paired_distances(self.rows, points, labels)
+        return distances_to(self.rows, points, labels)
 
     def moments(self, cross: bool = False, single: bool = False) -> Moments:
         cost = moments_cost(self.width, cross)

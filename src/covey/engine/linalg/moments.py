@@ -45,8 +45,9 @@ def _sum_columns(rows: Rows, totals: np.ndarray) -> None:
             sums, squares = sums + moved, squares + moved * moved
         totals[0, 0], totals[1, 0], totals[2, 0] = first, v.total(sums), v.total(squares)
         for i in range(count - count % LANES, count):
-            totals[1, 0] += rows.values[i, 0] - first
-            totals[2, 0] += (rows.values[i, 0] - first) ** 2
+            gap = rows.values[i, 0] - first
+            totals[1, 0] += gap
+            totals[2, 0] += gap * gap
         return
     for top in range(0, count, 8):
         for column in range(0, width, LANES):

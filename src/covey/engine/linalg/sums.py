@@ -279,7 +279,7 @@ def _means(
             for column in range(width):
                 unit = out[group, column] / length
                 out[group, column] = unit if length else points.values[group, column]
-            gain -= (1 - length) ** 2
+            gain -= (1 - length) * (1 - length)
         tallies[group, _GAIN] += weight * gain
 
 

@@ -3,12 +3,11 @@
 import numpy as np
 
 from covey.engine.linalg.sums import GroupSums, Mover
-from covey.engine.rows import Rows, paired_distances
-from covey.engine.search.plain import plain_cost, plain_distances
+from covey.engine.rows import Rows
+from covey.engine.search.pairs import distances_to
 from covey.engine.search.precision import Precision
 from covey.engine.search.tracker import Tracker
 from covey.runtime import spill
-from covey.runtime.small_jobs import plain_will_do
 
 
 class Membership:
@@ -58,7 +57,4 @@ class Membership:
 
     def distances(self, centres: Rows) -> np.ndarray:
         """The squared distance from each row to the centre of its cluster."""
-        if plain_will_do(plain_cost(self._rows, centres)):
-            every = plain_distances(self._rows, centres)
-            return every[np.arange(len(every)), self.labels]
-        return paired_distances(self._rows, centres, self.labels)
+        return distances_to(self._rows, centres, self.labels)

@@ -10,7 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from covey.engine.rows import SQUARED, Rows, as_rows, distance, factor, fetch, plus_terms, read
+from covey.engine.rows import (
+    SQUARED,
+    Rows,
+    as_rows,
+    distance,
+    factor,
+    fetch,
+    paired_distances,
+    plus_terms,
+    read,
+)
 from covey.engine.search.heap import Neighbours
 from covey.engine.search.plain import plain_cost, plain_distances
 from covey.engine.simd import vectors as v
@@ -47,6 +57,13 @@ def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray
 
     map_ranges(task, count, len(panels) * (3 + 0.6 * width))
     return out
+
+
+def distances_to(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
+    """`paired_distances`, which a small job does without the compiler."""
+    if plain_will_do(plain_cost(rows, points)):
+        return plain_distances(rows, points)[np.arange(len(ids)), ids]
+    return paired_distances(rows, points, ids)
 
 
 def closest_cost(rows: Rows, count: int) -> float:

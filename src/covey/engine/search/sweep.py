@@ -28,6 +28,7 @@ GUARD = 2.0**-20
 _BATCH = 64
 _QUEUE = 4096
 _LOOSE = 2.0**-7
+_ALL_LANES = 2**LANES - 1
 
 
 class Scratch(NamedTuple):
@@ -158,7 +159,7 @@ def _choose(
     v.store(scratch.found, place, winners)
     upper = screen.upper_bounds(precision, panels, p, scratch.loosest, 0, best)
     # That is quick, and mostly enough. If it is loose or leaves a doubt, each point has its say.
-    if v.bits(upper < v.minimum(best * (1 + _LOOSE), second)) == 2**LANES - 1:
+    if v.bits(upper < v.minimum(best * (1 + _LOOSE), second)) == _ALL_LANES:
         return upper, queued
     for s in range(np.uint64(count)):
         j, lower = np.uint32(ids[s]), v.load(bounds, s)
@@ -212,7 +213,7 @@ def _ranks(scratch: Scratch, count: int, place: int, upper: Any, point_count: in
         second = v.minimum(lower, second)
     pair = v.convert(winners, np.float64) * point_count + v.convert(runners, np.float64)
     gap = v.minimum(v.maximum(second / (second + upper), 0), 1)  # NaN becomes 0.
-    return (pair + v.convert(gap, np.float64)) / (point_count**2 + 1)
+    return (pair + v.convert(gap, np.float64)) / (point_count * point_count + 1)
 
 
 @inline

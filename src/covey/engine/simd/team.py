@@ -270,7 +270,7 @@ def _take_pieces(board: np.ndarray, seat: int, size: int) -> None:
         first, end = word & _FIELD, word >> _BITS & _FIELD
         if first >= end or seat >= word >> 2 * _BITS:
             step += 1
-        elif atomics.replace(board, owner, word, word - 2**_BITS if step else word + 1):
+        elif atomics.replace(board, owner, word, word - (1 << _BITS) if step else word + 1):
             piece = end - 1 if step else first
             start, count, pieces = board[_CURRENT, 1], board[_CURRENT, 2], board[_CURRENT, 3]
             stop = start + count * (piece + 1) // pieces
