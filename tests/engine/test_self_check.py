@@ -8,7 +8,7 @@ from oracles import hostile
 
 import covey
 from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows
-from covey.engine.search import coverage, self_check, tracker
+from covey.engine.search import coverage, plain, self_check, tracker
 from covey.engine.search.nearest import nearest
 from covey.engine.search.pairs import all_distances
 from covey.engine.search.plain import plain_distances, plain_nearest
@@ -81,8 +81,21 @@ def test_the_plain_methods_give_the_kernels_bits(X, metric, unit):
     pairs = zip(
         plain_nearest(rows, points, k, metric), nearest(rows, points, k, metric), strict=True
     )
-    for plain, compiled in pairs:
-        np.testing.assert_array_equal(plain, compiled)
+    for found, compiled in pairs:
+        np.testing.assert_array_equal(found, compiled)
+
+
+def test_plain_methods_serve_only_commands_and_only_until_the_kernels_are_compiled(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(code_cache, "_folder", lambda: tmp_path)
+    share = 0.4 * small_jobs.ALLOWANCE
+    assert not plain.plain_will_do("search", 1)
+    for expected in [True, True, False], [False] * 3:
+        with small_jobs.sparing_the_compiler():
+            assert [plain.plain_will_do("search", share) for _ in range(3)] == expected
+            assert not plain.plain_will_do("search", 1)
+            assert plain.plain_will_do("start", share)
 
 
 @pytest.mark.filterwarnings("ignore::covey.ConvergenceWarning")
@@ -93,7 +106,11 @@ def test_sparing_the_compiler_changes_no_bit_of_a_fit(X, allowance, metric):
     def fit():
         return covey.KMeans(min(5, len(X)), metric=metric, max_iter=3).fit(X, None, weights)
 
-    with mock.patch.object(small_jobs, "ALLOWANCE", allowance), small_jobs.sparing_the_compiler():
+    with (
+        mock.patch.object(small_jobs, "ALLOWANCE", allowance),
+        mock.patch.object(plain, "code_cache", mock.Mock(fetch=lambda *_: None)),
+        small_jobs.sparing_the_compiler(),
+    ):
         found = fit()
     expected = fit()
     np.testing.assert_array_equal(found.cluster_centers_, expected.cluster_centers_)

@@ -1,40 +1,30 @@
 """When a job is too small to be worth compiling kernels for.
 
 Compiling the search takes a second or two, which is most of a command's first run on a small table.
-So a command may spend a little time on plain methods that need no compiler and give the same bits.
+So a command may spend a little time on plain methods that compile little and give the same bits.
 The library never does: a program that lives long should compile at its first call, not a later one.
 """
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
 
-# In nanoseconds: about a tenth of a command's start-up (bench/kmeans.py, first runs).
+# In nanoseconds, for each purpose: about a tenth of a command's start-up (bench/cores.py).
 ALLOWANCE = 80_000_000
 
-
-@dataclass
-class _Allowance:
-    left: float
-
-
-_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+_spent: ContextVar[defaultdict[str, float] | None] = ContextVar("spent", default=None)
 
 
 @contextlib.contextmanager
 def sparing_the_compiler() -> Iterator[None]:
-    token = _allowance.set(_Allowance(ALLOWANCE))
+    token = _spent.set(defaultdict(float))
     try:
         yield
     finally:
-        _allowance.reset(token)
+        _spent.reset(token)
 
 
-def plain_will_do(nanoseconds: float) -> bool:
-    """Whether to use a plain method that takes this long. After one no, the answer stays no."""
-    allowance = _allowance.get()
-    if allowance is None:
-        return False
-    allowance.left -= nanoseconds
-    return allowance.left >= 0
+def time_spent() -> defaultdict[str, float] | None:
+    """The nanoseconds given to plain methods so far, by purpose. None unless they may be used."""
+    return _spent.get()

@@ -9,7 +9,7 @@ import numpy as np
 
 from covey.engine.rows import Rows, as_rows, squared_distance
 from covey.engine.search import screen
-from covey.engine.search.plain import plain_cost, plain_distances
+from covey.engine.search.plain import plain_cost, plain_distances, plain_will_do
 from covey.engine.search.precision import Precision, choose_precision
 from covey.engine.search.screen import Panels, Points
 from covey.engine.search.self_check import check_once
@@ -17,7 +17,6 @@ from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import kernel
 from covey.engine.simd.team import Pass, Team, run_passes, shared
 from covey.engine.simd.vectors import LANES
-from covey.runtime.small_jobs import plain_will_do
 
 _GROUP_PANELS = 32
 _GROUP = _GROUP_PANELS * LANES
@@ -41,7 +40,7 @@ class Coverage:
         """Add the first of the rows `trials` that lowers the loss most, and return it."""
         rows = self._rows
         if self._panels is None:
-            if plain_will_do(plain_cost(rows, points := rows.take(trials))):
+            if plain_will_do("start", plain_cost(rows, points := rows.take(trials))):
                 return int(trials[self._add_plainly(plain_distances(points, rows))])
             check_once("k-means++", _agrees, rows, rows)
             self._pack()

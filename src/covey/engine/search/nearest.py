@@ -16,14 +16,13 @@ from covey.engine.search.candidates import MOST_RANKED
 from covey.engine.search.heap import NOBODY, Limit, Neighbours
 from covey.engine.search.leading import Leading
 from covey.engine.search.pairs import all_distances, closest, closest_cost
-from covey.engine.search.plain import plain_cost, plain_nearest
+from covey.engine.search.plain import plain_cost, plain_nearest, plain_will_do
 from covey.engine.search.planning import planned
 from covey.engine.search.precision import FLOAT, pair_cost
 from covey.engine.search.pruning import Pruned
 from covey.engine.search.scan import Scan
 from covey.engine.search.self_check import check_search
 from covey.engine.simd.vectors import LANES
-from covey.runtime.small_jobs import plain_will_do
 from covey.runtime.threads import thread_count
 
 # In nanoseconds (bench/thresholds.py). Below the first, measuring every pair beats packing.
@@ -47,7 +46,9 @@ class Index:
 
     def search(self, queries: Rows, k: int, limit: float = math.inf) -> Neighbours:
         """The k nearest that are at most `limit` away. `heap.NOBODY` fills any places left."""
-        if limit == math.inf and plain_will_do(plain_cost(queries, self.points, ranked=True)):
+        if limit == math.inf and plain_will_do(
+            "search", plain_cost(queries, self.points, ranked=True)
+        ):
             return plain_nearest(queries, self.points, k, self.metric)
         single = k == 1 and limit == math.inf and self.metric == SQUARED
         if single and measuring_pays(queries, self.points):

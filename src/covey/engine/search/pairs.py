@@ -22,13 +22,12 @@ from covey.engine.rows import (
     read,
 )
 from covey.engine.search.heap import Neighbours
-from covey.engine.search.plain import plain_cost, plain_distances
+from covey.engine.search.plain import plain_cost, plain_distances, plain_will_do
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
 from covey.engine.simd.team import Pass, Team, run_passes, shared
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
-from covey.runtime.small_jobs import plain_will_do
 from covey.runtime.threads import map_ranges
 
 # Rows that meet a panel of points at once, and the values of those that stay in the cache.
@@ -38,7 +37,7 @@ _CACHED_VALUES = 2**15
 
 def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
     """The sum for `metric` from each row to each point."""
-    if plain_will_do(plain_cost(rows, points)):
+    if plain_will_do("pairs", plain_cost(rows, points)):
         return plain_distances(rows, points, metric)
     (count, width), total = rows.values.shape, len(points.values)
     out = spill.empty((count, total))
@@ -61,7 +60,7 @@ def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray
 
 def distances_to(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     """`paired_distances`, which a small job does without the compiler."""
-    if plain_will_do(plain_cost(rows, points)):
+    if plain_will_do("loss", plain_cost(rows, points)):
         return plain_distances(rows, points)[np.arange(len(ids)), ids]
     return paired_distances(rows, points, ids)
 

@@ -5,11 +5,32 @@ the last columns one by one. Small jobs use this in place of compiling, and `sel
 its oracle.
 """
 
+import math
+
 import numpy as np
 
 from covey.engine.rows import MANHATTAN, SQUARED, Rows
 from covey.engine.search.heap import Neighbours
+from covey.engine.simd import code_cache
 from covey.engine.simd.vectors import LANES
+from covey.runtime import small_jobs
+
+
+def plain_will_do(purpose: str, nanoseconds: float) -> bool:
+    """Whether to use a plain method that takes this long, and so spare the compiler.
+
+    After one no for a `purpose` its kernels are compiled, so it stays no, in later runs too.
+    """
+    spent = small_jobs.time_spent()
+    if spent is None or spent.get(purpose) == math.inf:
+        return False
+    if purpose not in spent and code_cache.fetch("compiled", purpose):
+        spent[purpose] = math.inf
+    elif spent[purpose] + nanoseconds > small_jobs.ALLOWANCE:
+        spent[purpose] = math.inf
+        code_cache.keep("compiled", purpose, b"yes")
+    spent[purpose] += nanoseconds
+    return spent[purpose] < math.inf
 
 
 def plain_cost(rows: Rows, points: Rows, ranked: bool = False) -> float:

@@ -12,8 +12,8 @@ import numpy as np
 from covey.engine.rows import Rows, as_rows
 from covey.engine.search import screen
 from covey.engine.search.nearest import measuring_pays
-from covey.engine.search.pairs import closest_pass
-from covey.engine.search.plain import plain_nearest
+from covey.engine.search.pairs import closest_cost, closest_pass
+from covey.engine.search.plain import plain_nearest, plain_will_do
 from covey.engine.search.precision import BYTE, FLOAT, SHORT, Precision, choose_precision
 from covey.engine.search.self_check import check_once
 from covey.engine.search.sweep import Scratch, note_moves, sweep
@@ -56,7 +56,7 @@ class Tracker:
         if len(points.values) != len(self._values):
             self._values = np.empty(points.values.shape)
             self.points = Rows(as_rows(self._values).values, points.factors.copy())
-            if not (self._packed or measuring_pays(self._rows, points, _LIKELY_PASSES)):
+            if not (self._packed or self._measuring_will_do(points)):
                 check_once("k-means assignment", _agrees, self._rows, self.points)
                 self._pack()
             self._start()
@@ -74,6 +74,12 @@ class Tracker:
             self._plan()
         run_passes([*self._passes, *then])
         self._review()
+
+    def _measuring_will_do(self, points: Rows) -> bool:
+        if measuring_pays(self._rows, points, _LIKELY_PASSES):
+            return True
+        each = len(self.labels) * closest_cost(self._rows, len(points.values))
+        return plain_will_do("assignment", each * _LIKELY_PASSES)
 
     def _pack(self) -> None:
         count = len(self.labels)
