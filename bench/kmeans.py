@@ -1,8 +1,5 @@
 """k-means beside scikit-learn, scikit-learn-intelex, faiss, superkmeans and bkmeans."""
 
-import os
-import tempfile
-import time
 from functools import partial
 
 import faiss
@@ -14,7 +11,7 @@ from superkmeans import SuperKMeans
 
 import covey
 from bench import datasets
-from bench.timing import cells, covey_command, duration, extra_memory, geometric_mean, race, ratio
+from bench.timing import cells, duration, extra_memory, geometric_mean, race, ratio
 
 WORK = {
     "MNIST, k=10": (datasets.mnist, 10),
@@ -48,10 +45,14 @@ def _lloyds(X, k):
         model.train(single)
         return len(model.iteration_stats)
 
+    def by_elkan():
+        return sklearn.cluster.KMeans(k, algorithm="elkan", **settings).fit(X).n_iter_
+
     return {
         "Covey": lambda: covey.KMeans(k, **settings).fit(X).n_iter_,
         "scikit-learn": lambda: sklearn.cluster.KMeans(k, **settings).fit(X).n_iter_,
-        "Elkan": lambda: sklearn.cluster.KMeans(k, algorithm="elkan", **settings).fit(X).n_iter_,
+        # With more centres, Elkan's method has never been the fastest peer, and takes long.
+        **({"Elkan": by_elkan} if k <= 10 else {}),
         "intelex": lambda: sklearnex.cluster.KMeans(k, **settings).fit(X).n_iter_,
         "faiss": by_faiss,
         "superkmeans": by_superkmeans,
@@ -62,7 +63,7 @@ def iterations():
     names, ratios = ["Covey", "scikit-learn", "Elkan", "intelex", "faiss", "superkmeans"], []
     yield "Work", "Iterations", *names, "Ratio"
     for work, (load, k) in WORK.items():
-        times, counts = race(_lloyds(load(), k))
+        times, counts = race(_lloyds(load(), k), seconds=1)
         times = {
             name: spent * min(1, counts["Covey"] / counts[name]) for name, spent in times.items()
         }
@@ -93,17 +94,6 @@ def default():
     for work, (load, k) in WORK.items():
         yield work, *_default_fits(load(), k, range(3))
     yield "Iris, 150 × 4, k=3", *_default_fits(datasets.iris(), 3, range(200))
-
-
-def using():
-    yield "A fitted model", "Covey", "scikit-learn", "Ratio"
-    for work in "MNIST, k=10", "MNIST, k=256", "1M × 8 noise, k=64":
-        X, k = WORK[work][0](), WORK[work][1]
-        kinds = {"Covey": covey.KMeans, "scikit-learn": sklearn.cluster.KMeans}
-        models = {name: kind(k, init=X[:k], max_iter=5).fit(X) for name, kind in kinds.items()}
-        for method in "predict", "transform":
-            times, _ = race({name: partial(getattr(m, method), X) for name, m in models.items()})
-            yield f"`{method}`: {work}", *cells(times, kinds)
 
 
 def growth():
@@ -167,32 +157,9 @@ def quality():
         yield name, len(truth), covey.choose_k(X).best, *found, *cells(times, kinds)
 
 
-def costs():
-    yield "What", "Measured"
-    for k in 10, 256:
-        extra = extra_memory(
-            "X = datasets.mnist(); covey.KMeans(9).fit(X[:2000])", f"covey.KMeans({k}).fit(X)"
-        )
-        yield f"Memory on top of MNIST as float32 (188 MB), k={k}", f"{extra:.0f} MB"
-    for name, arguments in {
-        "demo": ["demo"],
-        "cluster` on MNIST, `-k 10": ["cluster", datasets.DIGITS, "-k", 10, "-o", "out", "--force"],
-    }.items():
-        with tempfile.TemporaryDirectory() as folder:
-            spent = []
-            for _ in range(2):
-                start = time.perf_counter()
-                covey_command(*arguments, cwd=folder, env=os.environ | {"COVEY_CACHE_DIR": folder})
-                spent.append(time.perf_counter() - start)
-        yield f"`covey {name}`: first run ever, and the next", ", ".join(map(duration, spent))
-    yield "`covey --help`", duration(race({"Covey": lambda: covey_command("--help")})[0]["Covey"])
-
-
 TABLES = {
     "iterations": iterations,
     "default": default,
-    "using": using,
     "growth": growth,
     "quality": quality,
-    "costs": costs,
 }
