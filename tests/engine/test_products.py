@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import hostile
 
-from covey.engine.linalg.products import correlate
+from covey.engine.linalg.applying import times_products
 from covey.engine.rows import as_rows
 from covey.engine.search.by_products import LEAST_POINTS, TOLERANCE, close_distances
 from covey.engine.search.plain import plain_distances
@@ -35,9 +35,11 @@ def test_whole_numbers_give_exact_squared_distances(dtype):
     np.testing.assert_array_equal(close_distances(rows, rows), expected)
 
 
-@pytest.mark.parametrize("many", [1, 5, 19])
-def test_correlating_is_the_product_of_the_centred_rows(many):
+@pytest.mark.parametrize("count", [3, 700])
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-5), (np.float64, 1e-13)])
+def test_vectors_times_the_cross_products_are_as_if_those_were_formed(count, dtype, error):
     rng = np.random.default_rng(0)
-    X, centre, others = rng.normal(size=(150, 531)), rng.normal(size=531), rng.random((150, many))
-    found = correlate(as_rows(X), centre, others)
-    np.testing.assert_allclose(found, (X - centre).T @ others, rtol=0, atol=1e-11)
+    X, centre, vectors = rng.normal(size=(count, 53)), rng.normal(size=53), rng.random((16, 53))
+    expected = vectors @ (X - centre).T @ (X - centre)
+    found = times_products(as_rows(X), centre, vectors, dtype)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=error * abs(expected).max())

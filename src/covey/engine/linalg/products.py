@@ -18,8 +18,6 @@ from covey.runtime.threads import map_ranges, thread_count
 # one row shorter, so that they do not all fall into the same sets of it.
 _PANEL_BYTES = 2**14
 _LINE_BYTES = 2**19
-# `correlate` takes this many rows, and panels of columns, at a time.
-_DEPTH, _BAND = 63, 32
 _PRODUCTS_A_CALL = 2**31
 # So few would leave most of the tile's lanes idle.
 _FEW_DIRECTIONS = 2
@@ -199,52 +197,11 @@ def _project_on_few(
 
 
 def correlate(rows: Rows, centre: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """`(rows - centre).T @ others`, multiplying in the type of `others` if they are many."""
+    """`(rows - centre).T @ others`."""
     origin = np.concatenate([centre, np.zeros(-len(centre) % LANES)])
-    count, many = others.shape
-    if many <= 2 * _FEW_DIRECTIONS:
-        sums = np.zeros((many, len(origin)))
-        _correlate(rows, origin, others, sums)
-        return sums[:, : len(centre)].T
-    padded = np.zeros((count, -(-many // LANES) * LANES), others.dtype)
-    padded[:, :many] = others
-    across = np.ascontiguousarray(padded.reshape(count, -1, LANES).transpose(1, 0, 2))
-    sums = np.zeros((-(-many // HEIGHT) * HEIGHT, len(origin)))
-
-    def task(start: int, stop: int) -> None:
-        panels = v.aligned((_BAND, _DEPTH, LANES), others.dtype)
-        _correlate_many(rows, origin, across, panels, sums, start, stop)
-
-    map_ranges(task, len(origin) // LANES, count * (4 + 0.3 * many), per_thread=1)
-    return sums[:many, : len(centre)].T
-
-
-@kernel
-def _correlate_many(
-    rows: Rows,
-    origin: np.ndarray,
-    others: np.ndarray,
-    panels: np.ndarray,
-    sums: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
-    for top in range(0, len(rows.values), _DEPTH):
-        depth = min(_DEPTH, len(rows.values) - top)
-        for first in range(start, stop, _BAND):
-            band = min(_BAND, stop - first)
-            for i in range(depth):
-                for p in range(band):
-                    column = (first + p) * LANES
-                    v.prefetch(rows.values, (top + i + 4, column))
-                    moved = read(rows, top + i, column) - v.load(origin, column)
-                    v.store(panels, (p, i), v.convert(moved, panels.dtype))
-            for p in range(band):
-                for t in range(0, len(sums), HEIGHT):
-                    found = tile.column_products(panels[p, :depth], others[t >> 4, top:], t & 15)
-                    for s in range(HEIGHT):
-                        place = t + s, (first + p) * LANES
-                        v.store(sums, place, v.load(sums, place) + v.convert(found[s], np.float64))
+    sums = np.zeros((others.shape[1], len(origin)))
+    _correlate(rows, origin, others, sums)
+    return sums[:, : len(centre)].T
 
 
 @kernel

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey.engine.linalg.blas import one_blas_thread
 from covey.engine.linalg.products import project
 from covey.engine.rows import Rows, as_rows, paired_distances
 from covey.engine.search.precision import Precision, plain_precision
@@ -42,6 +43,7 @@ class Leading(NamedTuple):
     directions: np.ndarray
 
     @classmethod
+    @one_blas_thread()
     def of(cls, sample: np.ndarray, precision: Precision, count: int) -> "Leading":
         """Up to `count` directions, by two steps of subspace iteration from rows of the sample."""
         origin = precision.origin[: sample.shape[1]]
