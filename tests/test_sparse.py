@@ -123,3 +123,12 @@ def test_the_scaler_keeps_rows_sparse_when_it_keeps_their_mean(kind, weights):
     assert type(found) is kind
     np.testing.assert_allclose(found.toarray(), theirs.transform(X))
     np.testing.assert_allclose(ours.inverse_transform(found).toarray(), X)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize("degree", [0, 3, (2, 3)])
+def test_polynomial_terms_stay_sparse(kind, degree):
+    X = documents(0)[:, :9]
+    found = covey.PolynomialFeatures(degree).fit_transform(kind(X))
+    assert type(found) is kind
+    np.testing.assert_allclose(found.toarray(), covey.PolynomialFeatures(degree).fit_transform(X))

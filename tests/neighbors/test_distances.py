@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import model_selection, neighbors
-from sklearn.metrics.pairwise import haversine_distances
+from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distances
 
 import covey
 from covey.neighbors import search as searching
@@ -130,3 +130,12 @@ def test_too_many_pairs_are_foreseen_from_a_sample(crowd, monkeypatch):
     monkeypatch.setattr(searching, "MOST_NEIGHBOURS", 300 * 299 - 1)
     with pytest.raises(covey.InputError, match="89,699 pairs"):
         model.radius_neighbors()
+
+
+def test_rows_with_gaps_are_compared_on_the_columns_that_both_have():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    X[::3, 0] = X[::4, 1:] = np.nan
+    wanted = nan_euclidean_distances(X[:9], X[9:])
+    np.testing.assert_allclose(covey.pairwise_distances(X[:9], X[9:], "nan_euclidean"), wanted)
+    found = covey.NearestNeighbors(metric="nan_euclidean").fit(X[9:]).kneighbors(X[:9])[1]
+    assert np.array_equal(found, wanted.argsort(kind="stable")[:, :5])

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,3 +67,9 @@ def test_the_input_is_overwritten_only_when_transform_is_told_to():
     assert scaler.transform(X) is not X
     assert scaler.transform(X, copy=False) is X
     assert X.tolist() == [[-1], [1]]
+
+
+def test_the_missing_value_of_pandas_is_a_gap():
+    frame = pd.DataFrame({"a": pd.array([1, None, 3], "Int64"), "b": [1.0, 2, 3]})
+    found = covey.StandardScaler().fit_transform(frame)
+    np.testing.assert_array_equal(found[:, 0], [-1, np.nan, 1])

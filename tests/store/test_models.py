@@ -16,7 +16,7 @@ from covey.base.estimator import Estimator
 from covey.store import models
 
 STORED = Path(__file__).parents[1] / "stored"
-VERSIONS = [int(folder.name.removeprefix("format-")) for folder in sorted(STORED.iterdir())]
+VERSIONS = [int(folder.name.removeprefix("format-")) for folder in sorted(STORED.glob("format-*"))]
 
 
 def reloaded(model, folder):
@@ -189,3 +189,11 @@ def test_a_model_may_be_read_by_whoever_may_read_other_new_files(tmp_path):
     covey.save(covey.KMeans(), tmp_path / "model")
     (tmp_path / "other").touch()
     assert (tmp_path / "model").stat().st_mode == (tmp_path / "other").stat().st_mode
+
+
+def test_equal_models_are_equal_files(tmp_path):
+    model = covey.PCA().fit(pd.DataFrame(X, columns=["é", '"\n', "\x7f"]))
+    for name in "abcde":
+        covey.save(model, tmp_path / name)
+    assert len({file.read_bytes() for file in tmp_path.iterdir()}) == 1
+    assert covey.load(tmp_path / "a").feature_names_in_.tolist() == ["é", '"\n', "\x7f"]

@@ -31,6 +31,8 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
         return array
     detail = ""
     if array.dtype.kind == "O" and not any(isinstance(cell, str | bytes) for cell in array.flat):
+        if hasattr(given, "isna"):  # pandas' own missing value is no number to NumPy.
+            array = np.where(given.isna(), np.nan, array)
         try:
             return array.astype(np.float64)
         except (TypeError, ValueError) as error:
@@ -42,6 +44,12 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
                 f" number{detail}. Fix the value, or leave its column out."
             )
     return array.astype(np.float64)
+
+
+def as_one_column(given: Any) -> Any:
+    """A flat list of values as a matrix. Dask's stays where it is."""
+    lazy = dask_input.is_dask(given)
+    return (dask_input.as_array(given) if lazy else in_this_process(given))[:, None]
 
 
 def in_this_process(given: Any, name: str = "An array") -> np.ndarray:

@@ -158,6 +158,11 @@ def by_rows(method: Callable[[Fitted, Any], np.ndarray]) -> Callable[[Fitted, An
     return answer
 
 
+def row_by_row(function: Callable[[Any], np.ndarray], X: Any) -> Any:
+    """As `by_rows`, for rows that are not like those given to `fit`."""
+    return dask_input.lazily(function, X) if dask_input.is_dask(X) else function(X)
+
+
 def with_n_jobs(method: Method) -> Method:
     """Marks a method whose threads the setting `n_jobs` caps."""
 

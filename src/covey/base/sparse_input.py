@@ -65,3 +65,11 @@ def as_sparse_blocks(
         raise unusable_value(f"{name}, row {row}, column {matrix.indices[at]}", values[at])
     checked = UNWEIGHTED if weights is None else as_weights(weights, count)
     return SparseBlocks(SparseBlock(0, matrix, unit, checked), partial(Extent, *sizes))
+
+
+def sparse_like(matrix: Any, given: Any) -> Any:
+    """A result as a sparse array or matrix as `given` is, and by columns if that is."""
+    from scipy import sparse
+
+    rows = (sparse.csr_array if isinstance(given, sparse.sparray) else sparse.csr_matrix)(matrix)
+    return rows.tocsc() if given.format == "csc" else rows

@@ -45,7 +45,7 @@ _SCIPY = (
     *("braycurtis", "canberra", "correlation", "hamming", "jensenshannon", "mahalanobis"),
     *("seuclidean", "sqeuclidean", *_BOOLEAN),
 )
-NAMES = *METRICS, "minkowski", "chebyshev", "haversine", "precomputed", *_SCIPY
+NAMES = *METRICS, "minkowski", "chebyshev", "haversine", "precomputed", "nan_euclidean", *_SCIPY
 # The distances from one block of queries take about this much.
 _BLOCK_BYTES = 2**24
 
@@ -131,6 +131,14 @@ class _External(Distance):
         return _SciPyIndex(values, self.name, params)
 
 
+class _WithGaps(Distance):
+    def _read(self, X: Any, name: str, keep: bool) -> Blocks:
+        return as_blocks(X, name, keep=keep, gaps=True)
+
+    def index(self, points: Blocks) -> Searchable:
+        return _GappyIndex(points.rows.values, self.name, {})
+
+
 class _SciPyIndex:
     def __init__(self, points: np.ndarray, metric: Any, params: dict[str, Any]) -> None:
         self._kind = bool if metric in _BOOLEAN else np.float64
@@ -159,6 +167,16 @@ class _SciPyIndex:
                 raise
             reason = str(error).splitlines()[0]
             raise InputError(f"SciPy's {self._metric} refuses its arguments: {reason}") from error
+
+
+class _GappyIndex(_SciPyIndex):
+    """Euclidean over the columns that both rows have, scaled up to all. NaN if they share none."""
+
+    def _measure(self, queries: np.ndarray, out: np.ndarray) -> None:
+        for query, distances in zip(queries, out, strict=True):
+            squares = np.square(self._points - query)
+            shared = (squares == squares).mean(axis=1)
+            distances[:] = np.sqrt(np.nansum(squares, axis=1) / np.where(shared, shared, np.nan))
 
 
 def _by_blocks(
@@ -235,6 +253,5 @@ def as_distance(
         raise InputError(f'The metric "{name}" takes no "{min(params)}". Leave it out.')
     if name in METRICS:
         return _Summed(name)
-    if name == "precomputed":
-        return _Precomputed(name)
-    return _Remeasured(name, {"p": p} if name == "minkowski" else {})
+    kind = {"precomputed": _Precomputed, "nan_euclidean": _WithGaps}.get(name, _Remeasured)
+    return kind(name, {"p": p} if name == "minkowski" else {})

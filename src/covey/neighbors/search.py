@@ -72,6 +72,7 @@ class Searcher(Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
         return tags
 
     def _graph(
@@ -151,8 +152,8 @@ class NearestNeighbors(Searcher):
         n_neighbors: How many `kneighbors` gives.
         radius: How far `radius_neighbors` reaches.
         metric: `"minkowski"`, `"euclidean"`, `"manhattan"`, `"chebyshev"`, `"cosine"`,
-            `"haversine"`, `"precomputed"`, another of SciPy's, or a function of two rows. `"dot"`
-            finds the largest inner products, and its distance is minus the product.
+            `"haversine"`, `"precomputed"`, `"nan_euclidean"`, another of SciPy's, or a function of
+            two rows. `"dot"` finds the largest inner products, at minus the product.
         p: For `"minkowski"`: any power above 0. 2 is Euclidean, and 1 Manhattan.
         metric_params: The metric's further arguments, such as `VI` for `"mahalanobis"`.
         n_jobs: Caps the threads.

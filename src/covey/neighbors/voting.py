@@ -70,9 +70,8 @@ class _Voter(Searcher, ABC):
             return votes
         if one_of(self.weights or "uniform", "weights", WEIGHTS) == "uniform":
             return np.ones_like(distances)
-        return np.divide(
-            distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
-        )
+        nearest = distances[:, :1]
+        return np.divide(nearest, distances, out=np.ones_like(distances), where=distances > nearest)
 
     @abstractmethod
     def _learn_targets(self, y: ArrayLike, count: int) -> None: ...

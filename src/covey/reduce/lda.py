@@ -40,7 +40,8 @@ class LinearDiscriminantAnalysis(Transformer):
         shrinkage: From 0 to 1. `"auto"` shrinks when there are few rows for the columns.
         priors: The classes' shares. The default is those of the rows.
         store_covariance: Whether to keep `covariance_`, within the classes and before shrinking.
-        solver, tol: As in scikit-learn. They change nothing here.
+        solver, tol: As in scikit-learn. They change no result. Any solver but `"svd"` keeps
+            `covariance_`.
 
     Attributes:
         directions_: Unit rows, best first. The largest entry of each is positive.
@@ -88,7 +89,7 @@ class LinearDiscriminantAnalysis(Transformer):
         means, within = _scatter(data, codes, sizes)
         priors = self._priors(sizes)
         vars(self).pop("covariance_", None)
-        if self.store_covariance:
+        if self.store_covariance or self.solver != "svd":
             self.covariance_ = (
                 within.T @ within if data.count < data.width else within
             ) / data.count
@@ -132,6 +133,18 @@ class LinearDiscriminantAnalysis(Transformer):
 
     def _names_out(self, names: list[str]) -> list[str]:
         return self._numbered(len(self.directions_))
+
+    @property
+    def scalings_(self) -> np.ndarray:
+        """`directions_` as columns, so that `transform` is `(X - xbar_) @ scalings_`."""
+        self._check_fitted()
+        return self.directions_.T
+
+    @property
+    def xbar_(self) -> np.ndarray:
+        """scikit-learn's name for `mean_`."""
+        self._check_fitted()
+        return self.mean_
 
     @property
     def coef_(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from covey.base.conversion import is_sparse
 from covey.base.estimator import by_rows, float_type
 from covey.base.rounding import Rounding, Survey
 from covey.base.settings import whole_number
-from covey.base.sparse_input import as_sparse_blocks
+from covey.base.sparse_input import as_sparse_blocks, sparse_like
 from covey.base.state import Saved
 from covey.base.transformer import Transformer
 from covey.base.validation import as_blocks
@@ -149,10 +149,9 @@ def _moments(data: Blocks) -> Moments:
 
 
 def _columns_scaled(matrix: Any, factors: np.ndarray, like: Any) -> Any:
-    """A new sparse matrix of the class of `like`, if that is compressed, or else by rows."""
-    values = (matrix.data * factors[matrix.indices]).astype(float_type(like), copy=False)
-    scaled = type(like.tocsr())((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
-    return scaled.tocsc() if like.format == "csc" else scaled
+    scaled = matrix.copy()
+    scaled.data *= factors[scaled.indices]
+    return sparse_like(scaled.astype(float_type(like), copy=False), like)
 
 
 def _written_back(result: Any, X: Any, copy: bool | None) -> Any:

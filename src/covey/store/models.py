@@ -103,9 +103,19 @@ def write_model(path: Path, model: object, is_known: Callable[[type], bool]) -> 
     mode = path.stat().st_mode  # safetensors would keep the file from everyone but its owner.
     try:
         safetensors.numpy.save_file(arrays, path, header)
+        _sort_header(path)
         path.chmod(mode)
     except SafetensorError as error:
         raise OSError(str(error)) from error
+
+
+def _sort_header(path: Path) -> None:
+    """safetensors lists the metadata in a random order, and equal models should be equal files."""
+    with path.open("r+b") as file:
+        (size,) = struct.unpack("<Q", file.read(8))
+        header = json.dumps(json.loads(file.read(size)), sort_keys=True, separators=(",", ":"))
+        file.seek(8)
+        file.write(header.encode().ljust(size))
 
 
 def load_model(path: Path, find_class: Callable[[str], type]) -> Any:

@@ -137,12 +137,18 @@ def _mean(
 ) -> None:
     """`sums` is zeros before and after."""
     mass = missed = 0.0
-    for i in members:
+    for place, i in enumerate(members):
+        ahead = members[min(place + 2, len(members) - 1)]
+        for at in range(np.int64(rows.starts[ahead]), np.int64(rows.starts[ahead + 1]), LANES):
+            v.prefetch(rows.values, at)
+            v.prefetch(rows.columns, at)
         weight = weights[i] if weights.size else 1.0
         mass, error = two_sum(mass, weight)
         missed += error
         for at in range(rows.starts[i], rows.starts[i + 1]):
-            j, term = rows.columns[at], multiply((rows.values[at], 0.0), (weight, 0.0))
+            j, term = rows.columns[at], (rows.values[at], 0.0)
+            if weights.size:
+                term = multiply(term, (weight, 0.0))
             sums[j, 0], error = two_sum(sums[j, 0], term[0])
             sums[j, 1] += error + term[1]
     for j in range(len(out)):
