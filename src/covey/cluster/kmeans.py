@@ -122,9 +122,6 @@ class KMeans(Transformer):
             warnings.warn(familiar(ConvergenceWarning, message), stacklevel=2)
         return self
 
-    def fit_quietly(self, *arguments: Any) -> "KMeans":
-        return fit_quietly(self, *arguments)
-
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> np.ndarray:
