@@ -13,8 +13,13 @@ from covey.labeling.labeler import Labeler
 from covey.model.placing import clusters_of
 from covey.neighbors.search import NearestNeighbors, Searcher, neighbor_count
 from covey.neighbors.voting import KNeighborsClassifier, vote
+from covey.neighbors.weighted import WeightedNeighborsClassifier
 from covey.prepare.preparation import no_usable_row
 from covey.prepare.prepared import Prepared
+from covey.reduce.discriminant_classifiers import (
+    DiscriminantClassifier,
+    DiscriminantNeighborsClassifier,
+)
 from covey.reduce.lda import LinearDiscriminantAnalysis
 from covey.reduce.pca import PCA
 from covey.regress.features import PolynomialFeatures
@@ -27,11 +32,20 @@ def answers_for(
     """A row for each row of the file. `stored` are the file's numbers for a search's rows."""
     if isinstance(estimator, KMeans):
         return prepared.flagged(clusters_of(estimator, prepared))
+    return prepared.flagged(
+        prepared.for_each_row(matrix_answers(estimator, prepared, targets, stored))
+    )
+
+
+def matrix_answers(
+    estimator: Any, prepared: Prepared, targets: list[str], stored: np.ndarray | None = None
+) -> pl.DataFrame:
+    """A row for each row of the matrix."""
     if not len(prepared):
         raise no_usable_row(prepared.data, prepared.preparation.missing)
     names = prepared.preparation.feature_names
     answer = partial(_answers, portable(estimator), names, targets, stored)
-    return prepared.flagged(prepared.for_each_row(prepared.mapped(answer, _width(estimator))))
+    return prepared.mapped(answer, _width(estimator))
 
 
 def _width(estimator: Any) -> int:
@@ -55,6 +69,14 @@ def _answers(
                     "confidence": shares,
                 }
             )
+        case (
+            WeightedNeighborsClassifier()
+            | DiscriminantClassifier()
+            | DiscriminantNeighborsClassifier()
+        ):
+            chances, classes = estimator.predict_proba(Z), estimator.classes_
+            predicted = label_column(classes[chances.argmax(axis=1)], classes)
+            return pl.DataFrame({"predicted": predicted, "confidence": chances.max(axis=1)})
         case NearestNeighbors():
             distances, indices = estimator.kneighbors(Z)
             rows = indices if stored is None else stored[indices]

@@ -7,20 +7,41 @@ from typing import Any
 import covey
 from covey.base.estimator import Estimator
 from covey.model.model import Model
+from covey.neighbors.weighted import WeightedNeighborsClassifier, WeightedNeighborsRegressor
 from covey.prepare.embedding import EmbeddingModel
 from covey.prepare.gaps import Imputer
 from covey.prepare.matching import FittedColumns
 from covey.prepare.plan import KINDS
 from covey.prepare.preparation import Preparation
+from covey.reduce.discriminant_classifiers import (
+    DiscriminantClassifier,
+    DiscriminantNeighborsClassifier,
+)
 from covey.runtime.errors import InputError
 from covey.store.earlier import MODEL_FILE
 from covey.store.models import load_model, write_model
 from covey.store.results import Writer, write_file
 from covey.text.space import TextSpace
 
+# The estimators that commands fit, and that are not public.
+_PREDICTORS = (
+    WeightedNeighborsClassifier,
+    WeightedNeighborsRegressor,
+    DiscriminantClassifier,
+    DiscriminantNeighborsClassifier,
+)
 _PARTS = {
     kind.__name__: kind
-    for kind in (Model, Preparation, FittedColumns, Imputer, *KINDS, TextSpace, EmbeddingModel)
+    for kind in (
+        Model,
+        Preparation,
+        FittedColumns,
+        Imputer,
+        *KINDS,
+        *_PREDICTORS,
+        TextSpace,
+        EmbeddingModel,
+    )
 }
 # Formats 1 and 2 hold this class, whose state the upgrade of `Preparation` reads.
 _RETIRED = {"Schema": dict}

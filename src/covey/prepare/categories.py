@@ -5,7 +5,7 @@ two random values of a standardised number typically are. The columns are never 
 rare value would outweigh everything else.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,8 @@ OTHER, MISSING = "(other)", "(missing)"
 # Beyond the commonest this many, a column's values are pooled.
 MOST_VALUES = 100
 FEWEST_FOR_A_FLAG = 10
+# In an equation, a ridge can look after values that have few rows, so only the rarest are pooled.
+FEWEST_FOR_A_TERM = 3
 # Two columns are related if chance alone would show as much in under one table in ten thousand.
 _SIGNIFICANT = 3.7
 _COMPARED_ROWS = 2000
@@ -55,6 +57,7 @@ class Categories(Encoder):
         if not rows.data.is_table:
             return []
         numbers, sample = Numbers.claims(rows, names, request), rows.sample()
+        numbers = [name for name in numbers if name not in rows.data.nominal]
         named = not (request.linear or request.options.scale is False or share_a_unit(numbers))
         numeric = set(numbers)
         return [
@@ -96,6 +99,8 @@ class Categories(Encoder):
         column = _column(rows, name)
         counts = _counted(column)
         least = request.least_rows(len(rows))
+        if request.linear and not request.options.rare:
+            least = min(least, FEWEST_FOR_A_TERM)
         most = limits.MOST_CATEGORIES if request.options.rare else MOST_VALUES
         common = (pl.col("len") >= least) & (pl.int_range(pl.len()) < most)
         own, pooled = counts.filter(common), counts.filter(~common)
@@ -111,7 +116,7 @@ class Categories(Encoder):
             labels, sizes = [*labels, MISSING], [*sizes, gaps]
         shares, one_hot = np.array(sizes) / sum(sizes), np.eye(len(labels))
         gap = one_hot[-1] if own_gap else shares
-        return cls(
+        fitted = cls(
             [name],
             labels,
             own["key"].to_list() + pooled["key"].to_list(),
@@ -120,6 +125,21 @@ class Categories(Encoder):
             gap=np.full(len(labels), np.nan) if request.options.missing == "skip" else gap,
             centre=None if request.linear or request.options.scale is False else shares,
             weight=1.0 if request.linear else request.unit,
+        )
+        if not (request.linear and len(own)):
+            return fitted
+        # An equation measures the other values from the last, which should not be a rare one.
+        common_enough = 2 * own["len"] >= own["len"].max()
+        return fitted._with_last(int(common_enough.arg_true()[-1]))
+
+    def _with_last(self, slot: int) -> Self:
+        order = [*range(slot), *range(slot + 1, len(self.labels)), slot]
+        return replace(
+            self,
+            labels=[self.labels[old] for old in order],
+            slots=np.argsort(order)[self.slots].tolist(),
+            unseen=self.unseen[order],
+            gap=self.gap[order],
         )
 
     @property

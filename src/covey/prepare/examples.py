@@ -1,21 +1,22 @@
 """Rows with their targets, to learn from or to test on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from covey.engine.blocks.draws import repeated, shuffled_window
+from covey.engine.blocks.draws import some_rows
 from covey.prepare.columns import Columns
 from covey.prepare.dataset import Dataset
 from covey.prepare.preparation import Preparation
 from covey.prepare.targets import class_column, target_values
+from covey.prepare.workers import shared
 from covey.reading.options import ReadOptions
 from covey.runtime import chunks, spill
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
-from covey.runtime.spans import spans
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,18 @@ class Examples:
     def rows(self) -> np.ndarray:
         return self.columns.rows
 
+    @cached_property
+    def Y(self) -> Any:
+        """The numbers to fit on, wherever `Prepared.X` is."""
+        return shared(self.y)
+
     def take(self, places: np.ndarray) -> "Examples":
         """Some of these, by their places among them, in rising order."""
         return Examples(self.columns.take(places), spill.taken(self.y, places))
 
-    def split(self, share: float, seed: int) -> tuple["Examples", "Examples"]:
-        """The others, and a random `share` of these. No shuffle is as long as the data."""
-        window = shuffled_window(len(self), np.random.default_rng(seed))
-        pattern = np.zeros(len(window), bool)
-        pattern[window[: round(share * len(window))]] = True
-        held = spill.joined((repeated(pattern, span) for span in spans(len(self), 24)), len(self))
-        kept = spill.mapped(np.logical_not, held)
-        return self.take(spill.where(kept)), self.take(spill.where(held))
+    def sampled(self, most: int) -> np.ndarray:
+        """The places of a sample that is the same on every run, in rising order."""
+        return np.sort(some_rows(len(self), most, np.random.default_rng(0)))
 
 
 def _checked(rows: Columns) -> Columns:

@@ -45,6 +45,7 @@ class PolynomialRegression(LeastSquares):
         intercept_, coef_: In rising powers of the raw input, with their standard errors in
             `intercept_stderr_` and `coef_stderr_`.
         powers_: For each of `coef_`, the power of each input.
+        supported_: For each of `coef_`, whether the rows could support its term. If not, it is 0.
         dropped_: The inputs that are constant or depend on earlier ones, and so have no term.
         dependent_: The inputs of a linear fit that agree but for rounding. Each has its own
             rounding, so all are kept, and they share the coefficients with the least norm.
@@ -62,6 +63,7 @@ class PolynomialRegression(LeastSquares):
         "powers_",
         "basis_coef_",
         "dropped_",
+        "supported_",
         Saved("dependent_", []),
     )
 
@@ -84,9 +86,18 @@ class PolynomialRegression(LeastSquares):
         self.random_state = random_state
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, validation: tuple[ArrayLike, ArrayLike] | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        validation: tuple[ArrayLike, ArrayLike] | None = None,
+        *,
+        least_std: ArrayLike | None = None,
     ) -> Self:
-        """`"auto"` goes by the rows and targets in `validation`, or else by cross-validation."""
+        """`"auto"` goes by the rows and targets in `validation`, or else by cross-validation.
+
+        `least_std` is for one-hot columns. The ridge then takes each input to have at least this
+        deviation, and keeps inputs that depend on others, so that no category's value is special.
+        """
         data = as_blocks(_as_matrix(X), targets=required(y))
         for stale in "degrees_", "training_losses_", "validation_losses_":
             vars(self).pop(stale, None)
@@ -96,22 +107,27 @@ class PolynomialRegression(LeastSquares):
         about = data.moments()
         rounding = Rounding(data, about.mean, about.variance())
         powers, offset = self._candidates(data, rounding), target_moments(data).mean
+        least = np.zeros(data.width) + (0 if least_std is None else np.asarray(least_std))
+        factors = search.penalty_factors(powers, about.variance(), least)
         if "auto" in (self.degree, self.alpha):
-            whole = self._search(powers, data, rounding, offset, validation)
+            whole = self._search(powers, data, rounding, offset, validation, factors)
         else:
             whole = search.whole_factor(self._basis(powers), data, offset)
             self.degree_, self.alpha_ = int(self.degree), finite_number(self.alpha, "alpha")
         powers, single = powers[powers.sum(axis=1) <= self.degree_], is_single(y)
         terms, rounded = search.supported(whole, powers, rounding, input_scaling(self)[1])
+        if self.alpha_ and least_std is not None:
+            terms = np.union1d(terms, 1 + np.flatnonzero(~rounding.constant))
         shared = (
             [term for term in rounded if not rounding.constant[term - 1]] if self._plain else []
         )
         self.dropped_ = [j for j in range(data.width) if 1 + j not in (*terms, *shared)]
         self.powers_, self.dependent_ = powers[1:], list[int]()
+        self.supported_ = np.isin(np.arange(1, len(powers)), [*terms, *shared])
         if shared:
             self._fit_least_norm(data, single)
         else:
-            self._fit_terms(powers, terms, data, whole, single)
+            self._fit_terms(powers, terms, data, whole, single, factors)
         for inputs, remedy in (self.dropped_, "They were left out"), (self.dependent_, LEAST_NORM):
             if inputs:
                 names = self._input_names()
@@ -178,6 +194,7 @@ class PolynomialRegression(LeastSquares):
         rounding: Rounding,
         offset: np.ndarray,
         validation: Any,
+        factors: np.ndarray,
     ) -> np.ndarray:
         """Set the degree, the penalty and their curves. Returns the factor of all the rows."""
         basis, rng = self._basis(powers), np.random.default_rng(as_seed(self.random_state))
@@ -215,13 +232,21 @@ class PolynomialRegression(LeastSquares):
             (a[:, columns], b[:, columns], size)
             for a, b, size in zip(trained, held, sizes, strict=True)
         ]
-        choice = search.choose(term_degrees, degrees, alphas, whole[:, columns], data.count, folds)
+        choice = search.choose(
+            term_degrees, degrees, alphas, whole[:, columns], data.count, folds, factors[terms]
+        )
         self.degree_, self.alpha_, self.degrees_ = choice.degree, choice.alpha, choice.degrees
         self.training_losses_, self.validation_losses_ = choice.training, choice.validation
         return whole
 
     def _fit_terms(
-        self, powers: np.ndarray, terms: np.ndarray, data: Blocks, whole: np.ndarray, single: bool
+        self,
+        powers: np.ndarray,
+        terms: np.ndarray,
+        data: Blocks,
+        whole: np.ndarray,
+        single: bool,
+        factors: np.ndarray,
     ) -> None:
         basis = self._basis(powers)
 
@@ -230,6 +255,7 @@ class PolynomialRegression(LeastSquares):
             return high.take(terms[1:], axis=1), low.take(terms[1:], axis=1)
 
         penalties = self.alpha_ * search.term_variances(whole, data.count)[terms[1:]]
+        penalties *= factors[terms[1:]]
         known = np.hstack([whole[:, terms], whole[:, -data.target_count :]])
         fit = self._solve(Problem(data, columns, len(terms) - 1, True, known), penalties)
         coefficients = np.zeros((len(powers), data.target_count), fit.coefficients.dtype)
@@ -266,8 +292,13 @@ def extrapolates(fit: PolynomialRegression, X: ArrayLike) -> np.ndarray:
 
 def input_scaling(fit: PolynomialRegression) -> tuple[np.ndarray, np.ndarray]:
     """`basis_coef_` is in powers of `(x - centre) * scale`, for these two."""
-    exponent = np.frexp((fit.high_ - fit.low_) / 2)[1].clip(min=-1023)
-    return (fit.low_ + fit.high_) / 2, np.ldexp(1.0, -exponent)
+    return range_scaling(fit.low_, fit.high_)
+
+
+def range_scaling(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A centre, and a power of two, that bring each input to about -1 to 1."""
+    exponent = np.frexp((high - low) / 2)[1].clip(min=-1023)
+    return (low + high) / 2, np.ldexp(1.0, -exponent)
 
 
 def _as_matrix(X: Any) -> Any:

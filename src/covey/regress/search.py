@@ -104,6 +104,13 @@ def term_variances(factor: np.ndarray, count: int) -> np.ndarray:
     return np.square(factor[1:]).sum(axis=0) / count
 
 
+def penalty_factors(powers: np.ndarray, variances: np.ndarray, least_std: np.ndarray) -> np.ndarray:
+    """How much more each term is penalised, for inputs that vary less than `least_std`."""
+    under = (variances > 0) & (variances < np.square(least_std))
+    factors = np.divide(np.square(least_std), variances, out=np.ones(len(under)), where=under)
+    return np.exp((powers > 0) @ np.log(factors))
+
+
 def choose(
     term_degrees: np.ndarray,
     degrees: Sequence[int],
@@ -111,18 +118,19 @@ def choose(
     whole: np.ndarray,
     count: int,
     folds: list[tuple[np.ndarray, np.ndarray, int]],
+    factors: np.ndarray,
 ) -> Choice:
     """The simplest whose validation loss is within a standard error of the best.
 
     Factors have the terms and then the targets. A fold is the factor to train on, the factor to
-    validate on, and the number of rows in that.
+    validate on, and the number of rows in that. `factors` multiply the terms' penalties.
     """
     terms, variances = len(term_degrees), term_variances(whole, count)
     sizes = term_degrees.searchsorted(degrees, "right")
 
     def fits(factor: np.ndarray, alpha: float) -> list[np.ndarray]:
         # A trace of ridge keeps a fold solvable if it lacks some rare value.
-        ridge = np.sqrt((alpha + 1e-24 * count) * variances[:terms])[:, None] * np.eye(
+        ridge = np.sqrt((alpha * factors + 1e-24 * count) * variances[:terms])[:, None] * np.eye(
             terms, factor.shape[1]
         )
         R = triangular([np.vstack([factor, ridge])])

@@ -28,6 +28,13 @@ def classify(
     target: Target = None,
     test: Test = None,
     test_target: TestTarget = None,
+    method: Annotated[
+        str,
+        Option(
+            help="neighbors, weighted, lda or lda_neighbors. By default, the best of them.",
+            metavar="NAME",
+        ),
+    ] = "auto",
     k: Annotated[str, Option("-k", help="How many neighbours vote.", metavar="N|auto")] = "auto",
     metric: Annotated[
         list[str] | None,
@@ -49,10 +56,10 @@ def classify(
     choosing: Choosing,
     reading: ReadOptions,
 ) -> None:
-    """Learn classes by nearest neighbours, and test how well that works.
+    """Learn classes by nearest neighbours or discriminants, and test how well that works.
 
-    Without --test, 20% of each class is held out. Several values of --metric, --weights or --pca
-    (0 is none) are compared in a table.
+    Without --test, 20% of each class is held out. With -k, --metric, --weights or --pca, the method
+    is plain neighbours, and several values of the last three (--pca 0 is none) are compared.
 
     Example: covey classify penguins.csv --target species -o out
     """
@@ -66,8 +73,9 @@ def classify(
         test_target=test_target,
         per_class=per_class,
         seed=seed,
-        metric=each_of(metric or ["euclidean"]),
-        weights=each_of(weights or ["uniform"]),
+        method=method,
+        metric=each_of(metric) if metric else None,
+        weights=each_of(weights) if weights else None,
         pca=projecting.pca and each_of([str(projecting.pca)]),
     )
     run_job(

@@ -32,14 +32,16 @@ def classify_report(result: Classification) -> Report:
             Section("Class by class", confusion.by_class()),
             Section("The worst mistakes", _worst(result)),
             Section("Variants", variants),
-            Section("Accuracy by k", [_by_k(result)]),
+            Section("Accuracy by k", _by_k(result)),
             method_section("How it was fitted", result.remarks(), result.model.preparation),
         ],
     )
 
 
-def _by_k(result: Classification) -> Plot:
+def _by_k(result: Classification) -> list[Part]:
     best = result.best
+    if best.by_k is None or best.k is None:
+        return []
     curves = {"test rows": best.by_k} | (
         {} if best.training is None else {"training rows, each left out": best.training}
     )
@@ -51,7 +53,7 @@ def _by_k(result: Classification) -> Plot:
     )
     for group, (name, curve) in enumerate(curves.items()):
         plot.line(ks[: len(curve)], 100 * curve, group, name)
-    return plot.pin(best.k, 100 * best.accuracy, str(best.k), 5)
+    return [plot.pin(best.k, 100 * best.accuracy, str(best.k), 5)]
 
 
 def _worst(result: Classification) -> list[Part]:
@@ -64,8 +66,9 @@ def _worst(result: Classification) -> list[Part]:
         " wrongly. Each is shown with the nearest rows that were learnt from."
     ]
     tested, learnt = RowBook(test.data), RowBook(train.data)
-    for i in wrong[np.argsort(-best.confidence[wrong], kind="stable")[:MOST_MISTAKES]]:
-        row, near = test.rows[i], best.neighbours[i, :MOST_NEIGHBOURS]
+    worst = wrong[np.argsort(-best.confidence[wrong], kind="stable")[:MOST_MISTAKES]]
+    for i, near in zip(worst, best.nearest(worst, MOST_NEIGHBOURS), strict=True):
+        row = test.rows[i]
         title = (
             f"Row {tested.name(row)} is {test.y[i]}, and was taken for {best.predicted[i]}"
             f" ({percent(best.confidence[i])} sure)"

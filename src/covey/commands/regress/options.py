@@ -31,8 +31,14 @@ def regress(
             metavar="T",
         ),
     ] = None,
+    method: Annotated[
+        str, Option(help="equation, neighbors, or auto for the better of them.", metavar="NAME")
+    ] = "equation",
     degree: Annotated[str, Option(help="Of the polynomial.", metavar="N|auto")] = "1",
-    alpha: Annotated[str, Option(help="The ridge penalty.", metavar="A|auto")] = "0",
+    alpha: Annotated[
+        str | None,
+        Option(help="The ridge penalty. By default, only many terms get one.", metavar="A|auto"),
+    ] = None,
     solver: Annotated[str, Option(help="direct or gradient_descent.", metavar="NAME")] = "direct",
     validate: Annotated[
         Path | None,
@@ -46,7 +52,7 @@ def regress(
     memory: Memory,
     workers: Workers,
 ) -> None:
-    """Fit a line or a curve, and print its equation and its error.
+    """Fit a line or a curve, and print its equation and its error. Or predict by neighbours.
 
     Example: covey regress cars.csv --target mpg --columns weight --degree auto -o out
     """
@@ -56,7 +62,8 @@ def regress(
         reading,
         target=target,
         degree=number_or_word(degree),
-        alpha=number_or_word(alpha),
+        method=method,
+        alpha=None if alpha is None else number_or_word(alpha),
         solver=solver,
         validate=validate,
         seed=seed,

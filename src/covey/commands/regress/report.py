@@ -32,7 +32,7 @@ def regress_report(result: Regression) -> Report:
     note = sample_note(len(shown), len(result.X), PREDICTIONS)
     fits = [_fit(result, X, Y[:, t], fitted[:, t], t, note, dots) for t in range(len(targets))]
     residuals = [_residuals(name, Y[:, t], fitted[:, t], dots) for t, name in enumerate(targets)]
-    fitting = [*result.remarks(), *_descent(result.model.estimator)]
+    fitting = [*result.findings(), *result.remarks(), *_descent(result.model.estimator)]
     return Report(
         f"A fit to {result.data.name}",
         result.headline(),
@@ -86,7 +86,7 @@ def _fit(
     dots: Rows,
 ) -> Plot:
     name = result.model.targets[t]
-    if X.shape[1] == 1:
+    if X.shape[1] == 1 and result.equation:
         caption = f"The data and the fitted curve.{note}"
         return _curve(result, result.model.estimator, X, y, t, caption, dots)
     ends = [min(y.min(), fitted.min()), max(y.max(), fitted.max())]
@@ -115,8 +115,8 @@ def _curve(
 
 
 def _degrees(result: Regression, X: np.ndarray, Y: np.ndarray, dots: Rows) -> list[Part]:
-    trial = result.trial
-    if trial.degree != "auto":
+    trial = result.equation.search if result.equation else None
+    if not trial or trial.degree != "auto":
         return []
     curves = {"training": trial.training_losses_, "validation": trial.validation_losses_}
     losses = np.concatenate(list(curves.values()))
@@ -149,9 +149,10 @@ def _degrees(result: Regression, X: np.ndarray, Y: np.ndarray, dots: Rows) -> li
 
 
 def _coefficients(result: Regression) -> list[Part]:
-    table = result.coefficients()
+    if not len(table := result.coefficients()):
+        return []
     rows = [
-        [target, "intercept" if term == "1" else term, number(value, 6), number(error, 3)]
+        [target, term, number(value, 6), number(error, 3)]
         for target, term, value, error in table.head(MOST_COEFFICIENTS).rows()
     ]
     note = f"{COEFFICIENTS} has every digit." + not_shown(len(rows), len(table), "terms", "it")
