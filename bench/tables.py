@@ -59,11 +59,9 @@ def times():
     yield "From the file to the results", "Covey", "Linear script", "Boosting script"
     for name, (file, target, unused, command, options) in CASES.items():
         path = datasets.DATA / "tables" / file
-        flags = [f"--{option}={value}" for option, value in options.items()]
+        flags = [f"--{key}={value}" for key, value in (options | {"target": target}).items()]
         with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
-            runs = [
-                ["-m", "covey", command, path, "--target", target, *flags, "--force", "-o", ours]
-            ]
+            runs = [["-m", "covey", command, path, *flags, "--force", "-o", ours]]
             for kind in "linear", "boosting":
                 runs.append([peer_tables.__file__, command, kind, path, target, unused, theirs])
             yield f"{name}, `{command}`", *map(duration, best_runs(runs)[0])

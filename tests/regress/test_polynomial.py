@@ -87,8 +87,8 @@ def test_the_buildings_have_two_targets_and_a_dependent_column(data, tmp_path):
 def test_text_of_a_few_values_is_encoded_and_a_text_target_is_refused(data):
     path = data / "tables/penguins.csv"
     result = covey.run_regress(path, target="body_mass_g", solver="gradient_descent")
-    assert (list(result.data.categories), result.warnings) == (["species", "island", "sex"], [])
-    assert result.model.answers(path).equals(result.answers)
+    assert (list(result.equation.references), result.warnings) == (["species", "island", "sex"], [])
+    assert result.model.answers(path).drop("unusual").equals(result.answers)
     assert "each step of the descent" in result.report().html
     with pytest.raises(covey.InputError, match=r'line 2, column "species".*covey classify'):
         covey.run_regress(path, target="species")
@@ -97,8 +97,8 @@ def test_text_of_a_few_values_is_encoded_and_a_text_target_is_refused(data):
 def test_the_error_is_measured_on_rows_that_were_not_fitted():
     X = np.random.default_rng(0).normal(size=(30, 21))
     table = pl.DataFrame(X)
-    assert covey.run_regress(table, target=1).scores[0].r2 < 0
-    assert covey.run_regress(table, target=1, validate=table).scores[0].r2 > 0.5
+    assert covey.run_regress(table, target=1, alpha=0).scores[0].r2 < 0
+    assert covey.run_regress(table, target=1, alpha=0, validate=table).scores[0].r2 > 0.5
     assert covey.run_regress(table[:4, :2], "auto", target=1).scores == []
 
 

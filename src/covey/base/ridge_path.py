@@ -18,7 +18,8 @@ class RidgePath:
     """For a matrix of targets. With `intercept`, both are centred first."""
 
     def __init__(self, X: np.ndarray, Y: np.ndarray, intercept: bool = True) -> None:
-        self._X, self._Y = (X - X.mean(axis=0), Y - Y.mean(axis=0)) if intercept else (X, Y)
+        self._X: np.ndarray = X - X.mean(axis=0) if intercept else X
+        self._Y: np.ndarray = Y - Y.mean(axis=0) if intercept else Y
         self._own_leverage = intercept / len(X)
         wide = len(X) < X.shape[1]
         values, vectors = np.linalg.eigh(self._X @ self._X.T if wide else self._X.T @ self._X)

@@ -55,7 +55,8 @@ class Penalties:
         stds = np.sqrt(values.var(axis=0) * penalty_factors(powers[1:], X.var(axis=0), least_std))
         values /= np.where(stds > 0, stds, 1)
         spreads = np.where(Y.std(axis=0) > 0, Y.std(axis=0), 1)
-        return cls(RidgePath(values, Y / spreads), np.count_nonzero(stds), len(X), count, spreads)
+        terms = int(np.count_nonzero(stds))
+        return cls(RidgePath(values, Y / spreads), terms, len(X), count, spreads)
 
     def best(self) -> float:
         return self.path.best(ALPHAS)

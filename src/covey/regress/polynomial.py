@@ -96,7 +96,7 @@ class PolynomialRegression(LeastSquares):
         """`"auto"` goes by the rows and targets in `validation`, or else by cross-validation.
 
         `least_std` is for one-hot columns. The ridge then takes each input to have at least this
-        deviation, and keeps inputs that depend on others, so that no category's value is special.
+        deviation, and keeps terms that depend on others, so that no category's value is special.
         """
         data = as_blocks(_as_matrix(X), targets=required(y))
         for stale in "degrees_", "training_losses_", "validation_losses_":
@@ -117,7 +117,7 @@ class PolynomialRegression(LeastSquares):
         powers, single = powers[powers.sum(axis=1) <= self.degree_], is_single(y)
         terms, rounded = search.supported(whole, powers, rounding, input_scaling(self)[1])
         if self.alpha_ and least_std is not None:
-            terms = np.union1d(terms, 1 + np.flatnonzero(~rounding.constant))
+            terms = search.varying(whole, powers, rounding)
         shared = (
             [term for term in rounded if not rounding.constant[term - 1]] if self._plain else []
         )

@@ -99,6 +99,13 @@ def supported(
     return np.array(kept), rounded
 
 
+def varying(factor: np.ndarray, powers: np.ndarray, rounding: Rounding) -> np.ndarray:
+    """The constant, and the terms that vary. A ridge can share an effect among dependent ones."""
+    columns = factor[:, : len(powers)]
+    varies = np.linalg.norm(columns[1:], axis=0) > _UNSUPPORTED * np.linalg.norm(columns, axis=0)
+    return np.r_[0, np.flatnonzero(varies & ~powers[:, rounding.constant].any(axis=1))]
+
+
 def term_variances(factor: np.ndarray, count: int) -> np.ndarray:
     """Below the constant's row, a factor is that of the centred columns."""
     return np.square(factor[1:]).sum(axis=0) / count

@@ -83,7 +83,9 @@ def fit_equation(
         if degree == "auto" or (alpha == "auto" and validation):
             held = (preparation.matrix(validation.columns), validation.y) if validation else None
             search = made(degree, alpha or 0).fit(prepared.X, targets, held, least_std=least_std)
-            degree, alpha = search.degree_, None if alpha is None else search.alpha_
+            # A curve that validates best without a ridge needs none.
+            degree = search.degree_
+            alpha = None if alpha is None and degree == 1 else search.alpha_
         powers = candidate_powers(sample, whole_number(degree, "degree"))
         places = examples.sampled(sample_size(len(powers)))
         penalties = Penalties.of(X[places], examples.y[places], powers, least_std, len(X))
