@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.base import dask_input
-from covey.base.conversion import is_sparse
+from covey.base.conversion import as_one_column, is_sparse
 from covey.base.estimator import by_rows
 from covey.base.rounding import Rounding
 from covey.base.settings import as_seed, finite_number, whole_number
@@ -305,7 +304,7 @@ def _as_matrix(X: Any) -> Any:
     """A single input may come as a plain list of numbers."""
     if hasattr(X, "columns") or is_sparse(X) or not is_single(X):
         return X
-    return (dask_input.as_array(X) if dask_input.is_dask(X) else np.asarray(X))[:, None]
+    return as_one_column(X)
 
 
 def _range(block: Block) -> np.ndarray:
