@@ -12,7 +12,7 @@ from covey.reduce.pca import PCA
 
 # Set on 10,000 rows held out of the training sets of MNIST and Fashion-MNIST.
 # A stored Labeler applies WHITENING and COLOUR_WEIGHT to new rows: changing one needs a migration.
-COMPONENTS = 96
+PICTURE_COMPONENTS, COMPONENTS = 128, 96
 WHITENING = 0.4
 COLOUR_WEIGHT = 0.5
 # Set on rows held out of Banking77's training set. With 96, n-grams lose 4 points.

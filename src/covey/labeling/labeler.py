@@ -42,8 +42,8 @@ class Labeler(Estimator):
     Args:
         method: `"graph"` passes the answers on to nearest neighbours, and compares rows shaped
             (n, height, width) as pictures. `"centres"` gives each row its k-means centre's answer.
-        pca: How many components to compare rows on, or None. For the graph, `"auto"` is 96, or 256
-            for embeddings.
+        pca: How many components to compare rows on, or None. For the graph, `"auto"` is 128 for
+            pictures, 256 for embeddings, and 96 for any other table that is wider.
         kmeans: For `"centres"`, a `KMeans` to copy the settings of, or a fitted one to use.
         random_state: A seed.
         device: `"cuda"` finds the neighbours or the centres on a GPU.
@@ -139,7 +139,8 @@ class Labeler(Estimator):
                 return asking.later_questions(
                     places, self.points_, self.confidence_, answered, free, n, self.seed_
                 )
-            rows = free[asking.first_questions(places[free], self.points_[free], n, self.seed_)]
+            points = self._places.with_surroundings() if self._by_direction else self.points_
+            rows = free[asking.first_questions(places[free], points[free], n, self.seed_)]
         allowed[rows] = False
         rest = np.flatnonzero(allowed)
         return np.concatenate([rows, rest[self.confidence_[rest].argsort(kind="stable")]])[:n]
@@ -218,6 +219,11 @@ class Labeler(Estimator):
     def _narrow(self) -> bool:
         return not self.image_shape_ and self.points_.shape[1] <= NARROW_COLUMNS
 
+    @property
+    def _by_direction(self) -> bool:
+        """Whether `points_` are principal components, scaled to unit length."""
+        return self.pca_ is not None and bool(self.image_shape_ or self.embeddings_)
+
     def _centre_codes(self) -> np.ndarray:
         assert self.kmeans_ is not None
         given = encode(as_column(list(self.answers_.values())))[1]
@@ -252,6 +258,7 @@ class Labeler(Estimator):
         wanted: Any = self.pca
         if wanted == "auto":
             most = features.EMBEDDING_COMPONENTS if self.embeddings_ else features.COMPONENTS
+            most = features.PICTURE_COMPONENTS if pictures else most
             useful = by_graph and (pictures or rows.shape[1] > features.COMPONENTS)
             wanted = min(most, *rows.shape) if useful else None
         self.pca_ = PCA(wanted).fit(rows) if wanted else None
@@ -276,8 +283,7 @@ class Labeler(Estimator):
     def _places_for(self, answers: int) -> np.ndarray:
         if self._narrow or (self.image_shape_ and answers <= FEW_ANSWERS):
             return self._places.by_eigenvectors(answers)
-        by_direction = self.pca_ is not None and bool(self.image_shape_ or self.embeddings_)
-        return self._places.by_smoothing(answers, by_direction)
+        return self._places.by_smoothing(answers, self._by_direction)
 
     def _as_rows(self, rows: ArrayLike) -> np.ndarray:
         numbers, count = as_numbers(rows, "rows").reshape(-1), len(self.points_)

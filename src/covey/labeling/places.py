@@ -15,7 +15,7 @@ from covey.labeling.graph import Graph
 
 # Set on rows held out of the training sets of MNIST, Fashion-MNIST and Banking77, and on flowers.
 SPARE_VECTORS = 3
-STEPS_PER_ROOT, MOST_STEPS = 2, 64
+STEPS_PER_ROOT, MOST_ROWS_COUNTED = 2, 4096
 # Eigenvectors are found in these numbers, so that one set serves many rounds of questions.
 _VECTOR_COUNTS = 24, 56, 104
 
@@ -38,12 +38,19 @@ class Places:
 
     def by_smoothing(self, answers: int, by_direction: bool) -> np.ndarray:
         """The steps grow as the root of the rows for each answer, in powers of two."""
-        wanted = STEPS_PER_ROOT * math.sqrt(len(self._points) / answers)
-        steps = min(MOST_STEPS, 2 ** round(math.log2(wanted)))
+        wanted = STEPS_PER_ROOT * math.sqrt(min(len(self._points), MOST_ROWS_COUNTED) / answers)
+        steps = 2 ** max(1, round(math.log2(wanted)))
         if steps not in self._smoothed:
             start = self._points[:, :COMPONENTS] if by_direction else _lifted(self._points)
             self._smoothed = {steps: unit_rows(self.graph.smoothed(start, steps))}
         return self._smoothed[steps]
+
+    def with_surroundings(self) -> np.ndarray:
+        """Unit rows beside the direction of their neighbours.
+
+        A row that is typical of its group in both has the group's commonest class more often.
+        """
+        return np.hstack([self._points, unit_rows(self.graph.smoothed(self._points, 2))])
 
 
 def _lifted(points: np.ndarray) -> np.ndarray:
