@@ -105,6 +105,7 @@ class Plot:
     marks: list[Mark] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
     legend: list[Key] = field(default_factory=list)
+    is_map: bool = False
     # How much is drawn in each square of `_SQUARE` pixels, for keeping text off it.
     _ink: np.ndarray = field(
         default_factory=lambda: np.zeros((WIDTH // _SQUARE, HEIGHT // _SQUARE))
@@ -167,28 +168,22 @@ class Plot:
         if not math.isfinite(across + up):
             return self
         half = 4 * len(text) + 2
-
-        def box(offset: tuple[float, float]) -> tuple[slice, slice]:
-            middles = (across + offset[0], half), (up + offset[1], 6)
-            left, top = (
-                slice(int(max(0, middle - reach) // _SQUARE), int((middle + reach) // _SQUARE) + 1)
-                for middle, reach in middles
-            )
-            return left, top
-
-        offsets = [
-            (round((reach + half - 6) * math.sin(angle)), round(-reach * math.cos(angle)))
-            for reach in range(17, 200, 12)
-            for angle in np.arange(12) * math.pi / 6
-        ]
-        inside = [
-            (dx, dy)
-            for dx, dy in offsets
-            if LEFT + half <= across + dx <= WIDTH - half and 6 <= up + dy <= BOTTOM - 6
-        ]
-        best = min(inside or offsets, key=lambda o: self._ink[box(o)].sum() + math.hypot(*o) / 40)
-        self._ink[box(best)] += 50
-        self.pins.append(Pin(across, up, *best, text, colour(group), members))
+        reach, angle = np.meshgrid(np.arange(17, 200, 12), np.arange(12) * np.pi / 6)
+        dx = np.round((reach + half - 6) * np.sin(angle)).ravel()
+        dy = np.round(-reach * np.cos(angle)).ravel()
+        edges = across + dx - half, across + dx + half, up + dy - 6, up + dy + 6
+        outside = (edges[0] < LEFT) | (edges[1] > WIDTH) | (edges[2] < 0) | (edges[3] > BOTTOM)
+        left, right, top, bottom = (
+            (edge // _SQUARE + side % 2).clip(0, self._ink.shape[side // 2]).astype(int)
+            for side, edge in enumerate(edges)
+        )
+        sums = np.pad(self._ink.cumsum(axis=0).cumsum(axis=1), (1, 0))
+        covered = sums[right, bottom] - sums[left, bottom] - sums[right, top] + sums[left, top]
+        best = (covered + np.hypot(dx, dy) / 40 + 1e9 * outside).argmin()
+        self._ink[left[best] : right[best], top[best] : bottom[best]] += 50
+        self.pins.append(
+            Pin(across, up, int(dx[best]), int(dy[best]), text, colour(group), members)
+        )
         return self
 
     def key(self, names: Sequence[str], members: Sequence[Members | None] = ()) -> "Plot":

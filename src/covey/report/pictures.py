@@ -37,13 +37,21 @@ class Painter:
             return cls(shape)
         return cls(shape, float(np.nanmin(rows[:1000])), float(np.nanmax(rows[:1000])))
 
+    def levels(self, rows: np.ndarray) -> np.ndarray:
+        """Rows as pictures of bytes, grey or RGB, on white where they are transparent."""
+        if rows.dtype != np.uint8 or (self._low, self._span) != (0, 255):
+            scaled = np.nan_to_num(rows.astype(np.float64) - self._low) * (255 / self._span)
+            rows = scaled.clip(0, 255).round().astype(np.uint8)
+        pictures = rows.reshape(len(rows), *self._shape)
+        if self._shape[2:] == (4,):
+            opacity = pictures[..., 3:] / 255
+            return (255 - opacity * (255 - pictures[..., :3])).round().astype(np.uint8)
+        return pictures
+
     def image(self, row: np.ndarray, side: int = _LONGEST_SIDE) -> "Image":
         from PIL import Image
 
-        if row.dtype != np.uint8 or (self._low, self._span) != (0, 255):
-            levels = np.nan_to_num(row.astype(np.float64) - self._low) * (255 / self._span)
-            row = levels.clip(0, 255).round().astype(np.uint8)
-        image = Image.fromarray(row.reshape(self._shape))
+        image = Image.fromarray(self.levels(row[None])[0])
         image.thumbnail((side, side))
         return image
 
@@ -60,8 +68,8 @@ def signed_picture(shape: tuple[int, ...], row: np.ndarray, caption: str) -> Pic
 def encoded(image: "Image", exact: bool = False) -> tuple[bytes, str]:
     """A picture's bytes, and their format."""
     file = io.BytesIO()
-    if exact or image.mode == "RGBA" or image.width * image.height <= _EXACT_PIXELS:
-        image.save(file, "PNG", compress_level=6 if image.width < 1000 else 2)
+    if exact or image.width * image.height <= _EXACT_PIXELS:
+        image.save(file, "PNG", compress_level=6 if image.width < 1000 else 1)
         return file.getvalue(), "png"
     image.save(file, "JPEG", quality=75)
     return file.getvalue(), "jpeg"
@@ -71,24 +79,24 @@ def data_address(contents: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(contents).decode()}"
 
 
-def sprite_sheet(images: Sequence["Image"]) -> dict[str, Any]:
+def sprite_sheet(tiles: Sequence[np.ndarray]) -> dict[str, Any]:
     """Many pictures as one, with the box of each. A thousand files would take far longer."""
     from PIL import Image
 
-    # Tiles end on JPEG's blocks, so that no picture bleeds into the next.
-    width, height = (
-        -(-max(sides) // 8) * 8 for sides in zip(*(i.size for i in images), strict=True)
-    )
-    across = math.ceil(math.sqrt(len(images)))
-    mode = "L" if all(image.mode == "L" for image in images) else "RGB"
-    sheet = Image.new(mode, (across * width, math.ceil(len(images) / across) * height), "white")
-    boxes = []
-    for place, image in enumerate(images):
-        corner = place % across * width, place // across * height
-        sheet.paste(image, corner, image if image.mode == "RGBA" else None)
-        boxes.append((*corner, *image.size))
-    exact = mode == "L" and width * height <= _EXACT_PIXELS
-    return {"address": data_address(*encoded(sheet, exact)), "boxes": boxes}
+    height, width = np.max([tile.shape[:2] for tile in tiles], axis=0).tolist()
+    channels = 3 if any(tile.ndim == 3 for tile in tiles) else 1
+    exact = channels == 1 and width * height <= _EXACT_PIXELS
+    if not exact:  # Tiles end on JPEG's blocks, so that no picture bleeds into the next.
+        height, width = height + -height % 8, width + -width % 8
+    across = math.ceil(math.sqrt(len(tiles)))
+    shape = math.ceil(len(tiles) / across) * height, across * width, channels
+    sheet, boxes = np.full(shape, 255, np.uint8), []
+    for place, tile in enumerate(tiles):
+        x, y, (down, right) = place % across * width, place // across * height, tile.shape[:2]
+        sheet[y : y + down, x : x + right] = tile.reshape(down, right, -1)
+        boxes.append((x, y, right, down))
+    image = Image.fromarray(sheet if channels == 3 else sheet[..., 0])
+    return {"address": data_address(*encoded(image, exact)), "boxes": boxes}
 
 
 @dataclass(frozen=True)

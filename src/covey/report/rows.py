@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike
 from covey.prepare.dataset import Dataset
 from covey.report.pictures import Painter, Picture, data_address, encoded, sprite_sheet
 from covey.runtime import chunks
+from covey.runtime.sampling import sampled_rows
 from covey.runtime.threads import map_items
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 # What a report holds of one data set, to stay under 5 MB and to open within a second.
-MOST_BYTES, MOST_ROWS, MOST_DOTS = 2_200_000, 10_000, 3000
+MOST_BYTES, MOST_ROWS, MOST_PICTURES, MOST_DOTS = 2_200_000, 10_000, 3500, 3000
 MOST_COLUMNS, MOST_UNNAMED_COLUMNS, LONGEST_CELL = 100, 12, 400
 LONGEST_NAME = 60
 TILE_SIDE = 112
@@ -27,20 +28,14 @@ TILE_SIDE = 112
 MOST_DECODED_BYTES = 200_000_000
 
 
-def shown_rows(count: int, most: int = MOST_DOTS) -> np.ndarray:
-    """All rows, or a seeded sample of them, in order."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-
-
 def row_name(data: Dataset, row: int) -> str:
     """The row's number, with its id or its file."""
-    name = None if data.captions is None else data.captions[int(row)]
-    if name is None:
+    if data.captions is None or (name := data.captions[int(row)]) is None:
         return str(row)
     if data.originals and len(name) > LONGEST_NAME:
         return f"{row} (…{name[-LONGEST_NAME:]})"
+    if str(name).isdecimal():  # A bare number would read as a second row number.
+        name = f"{data.captions.name} {name}"
     return f"{row} ({shortened(str(name), LONGEST_NAME)})"
 
 
@@ -80,14 +75,15 @@ class RowBook:
     @cached_property
     def capacity(self) -> int:
         """How many rows fit in the page."""
-        probe = shown_rows(len(self.data), 24 if self.has_pictures else 200)
+        probe = sampled_rows(len(self.data), 24 if self.has_pictures else 200)
         size = len(_as_json(self.contents(probe)).encode(errors="replace")) / len(probe)
-        return max(1, int(self._share * min(MOST_ROWS, MOST_BYTES / (size + 16))))
+        most = MOST_PICTURES if self.has_pictures else MOST_ROWS
+        return max(1, int(self._share * min(most, MOST_BYTES / (size + 16))))
 
     def sample(self, count: int | None = None) -> np.ndarray:
         """The places of the dots to draw, among `count` rows. They leave room for members."""
         room = self.capacity if len(self.data) <= self.capacity else self.capacity * 3 // 5
-        return shown_rows(len(self.data) if count is None else count, min(MOST_DOTS, room) or 1)
+        return sampled_rows(len(self.data) if count is None else count, min(MOST_DOTS, room) or 1)
 
     def name(self, row: int) -> str:
         return row_name(self.data, row)
@@ -135,7 +131,7 @@ class RowBook:
         """The row's picture, from its own file if it has one, with no side longer than `side`."""
         if self.data.originals is None:
             return self.painter.image(self.data.X[row], side)
-        image = self.data.originals.picture(int(row), least=side).copy()
+        image = self.data.originals.picture(int(row), least=side)
         image.thumbnail((side, side))
         return image
 
@@ -153,23 +149,22 @@ class RowBook:
         head, cells = self.table(rows.tolist())
         contents: dict[str, Any] = {"head": head, "cells": cells, "file": self.file}
         if self.has_pictures and len(rows):
-            contents["sheet"] = sprite_sheet(map_items(self._tile, rows.tolist(), self._tile_cost))
+            contents["sheet"] = sprite_sheet(self._tiles(rows))
         return contents
 
-    def _tile(self, row: int) -> "Image":
-        if self._tile_cost:
-            return self.image(row, TILE_SIDE)
-        return self.painter.image(self.data.X[row], TILE_SIDE)
+    def _tiles(self, rows: np.ndarray) -> list[np.ndarray]:
+        data = self.data
+        if data.image_shape and max(data.image_shape[:2]) <= TILE_SIDE and not self._decodes:
+            return list(self.painter.levels(data.X[rows]))
+        return map_items(lambda row: np.asarray(self.image(row, TILE_SIDE)), rows.tolist(), 1e6)
 
     @cached_property
-    def _tile_cost(self) -> float:
-        """The nanoseconds of decoding a photo's file, or 0 if tiles are not made that way."""
-        data = self.data
-        if data.originals is None:
-            return 0
-        size = np.mean([len(data.originals.contents(int(row))) for row in shown_rows(len(data), 8)])
-        cheap = size * min(len(data), 1000) <= MOST_DECODED_BYTES
-        return 1e5 + 10 * float(size) if cheap or not data.image_shape else 0
+    def _decodes(self) -> bool:
+        """Whether the photos' own files are small enough to make the tiles from."""
+        if (album := self.data.originals) is None:
+            return False
+        size = np.mean([len(album.contents(int(row))) for row in sampled_rows(len(album), 8)])
+        return bool(size * min(len(album), 1000) <= MOST_DECODED_BYTES)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import polars as pl
 
 from covey.report.charts import Cloud, Plot
 from covey.report.page import Part
-from covey.report.rows import Members, Rows, shown_rows
+from covey.report.rows import Members, Rows
+from covey.runtime.sampling import sampled_rows
 from covey.runtime.wording import percent
 
 FITTED_ROWS = 1000
@@ -17,7 +18,7 @@ COUNTED_ROWS = 200_000
 MOST_PINS = 60
 # A map is tried where two components leave more of the dots than this beside another group's.
 MIXED_SHARE = 0.05
-FEWEST_MAPPED_ROWS = 50
+FEWEST_MAPPED_ROWS, FEWEST_MAPPED_COLUMNS = 50, 6
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def main_directions(rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.
 
     if len(rows) < 2:
         return np.zeros((1, 1)), np.zeros((len(pins), 1)), ["component 1"]
-    pca = PCA(min(3, *rows.shape)).fit(rows[shown_rows(len(rows), FITTED_ROWS)])
+    pca = PCA(min(3, *rows.shape)).fit(rows[sampled_rows(len(rows), FITTED_ROWS)])
     titles = [
         f"component {i} ({percent(share)})"
         for i, share in enumerate(pca.explained_variance_ratio_, 1)
@@ -84,7 +85,7 @@ def map_view(points: np.ndarray, groups: Groups, rows: Rows, note: str) -> Plot:
         f" groups, and their sizes, mean little.{note}"
     )
     plot = _flat_view(caption, ["", ""], points, groups, pins, rows)
-    plot.x.ticks = plot.y.ticks = []
+    plot.x.ticks, plot.y.ticks, plot.is_map = [], [], True
     return plot
 
 
@@ -92,7 +93,7 @@ def better_map(
     prepared: np.ndarray, flat: np.ndarray, groups: Groups, rows: Rows, note: str
 ) -> list[Part]:
     """A map of the `prepared` rows, if it shows their groups better than the `flat` view does."""
-    if len(prepared) < FEWEST_MAPPED_ROWS or prepared.shape[1] <= 3:
+    if len(prepared) < FEWEST_MAPPED_ROWS or prepared.shape[1] < FEWEST_MAPPED_COLUMNS:
         return []
     if (mixed := mixed_share(flat[:, :2], groups.codes)) <= MIXED_SHARE:
         return []
@@ -106,7 +107,7 @@ def better_map(
 
 def mixed_share(points: np.ndarray, codes: np.ndarray) -> float:
     """About how many of the dots have one of another group for their nearest."""
-    probes = shown_rows(len(points), 500)
+    probes = sampled_rows(len(points), 500)
     squares = np.add(*(np.square(axis[probes, None] - axis) for axis in points.T))
     squares[np.arange(len(probes)), probes] = np.inf
     return float(np.mean(codes[squares.argmin(axis=1)] != codes[probes]))

@@ -21,7 +21,7 @@ from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
 from covey.store.journal import FILE, Entry, Step
 from covey.store.labels_file import LABELS, read_as_text
-from covey.store.row_identity import RowIdentity, Sighting, comparable, is_counter
+from covey.store.row_identity import Cells, RowIdentity, Sighting, comparable, is_counter
 
 # The search for the old matrix ends after about two seconds' worth of digests.
 MOST_TRIED_BYTES = 2**31
@@ -41,17 +41,20 @@ def find_rows(
     force: bool,
     head: Entry,
     steps: list[Step],
-) -> dict[int, int]:
-    """The present row of each row in `steps`. `other_readings` give the file with no cell lost."""
+) -> tuple[dict[int, int], dict[int, Cells]]:
+    """A `Migration`. `other_readings` give the file with no cell or line lost."""
     rows, count = sorted({row for step in steps for row in step}), head["rows"]
     old = _old_table(folder / LABELS, count, steps)
+    if old is not None and data.originals:
+        old = old.select("file") if "file" in old else None
+    cells = {} if old is None else {row: old.row(row, named=True) for row in rows}
     places = _by_digest(_matrices(data, other_readings), count, head["sha256"])
     if places is not None:
-        return {row: int(places[row]) for row in rows if 0 <= places[row] < len(data)}
-    if old is not None and (found := _by_cells(old, data, rows)):
-        return found
+        return {row: int(places[row]) for row in rows if 0 <= places[row] < len(data)}, cells
+    if old is not None and (found := _by_cells(old, data, cells)):
+        return found, cells
     if force and count == len(data):
-        return {row: row for row in rows}
+        return {row: row for row in rows}, cells
     advice = "Go back to that data and its options, or choose another folder."
     if count == len(data):
         advice += f" If these are the same rows in the same order, add {argument('force', True)}."
@@ -160,14 +163,11 @@ def _old_table(path: Path, count: int, steps: list[Step]) -> pl.DataFrame | None
     return pl.DataFrame(map(comparable, own.rename(renamed, strict=False)))
 
 
-def _by_cells(old: pl.DataFrame, data: Dataset, rows: list[int]) -> dict[int, int]:
-    if data.originals is not None and "file" in old:
-        files = {file: row for row, file in enumerate(data.table["file"])}
-        return {row: files[old[row, "file"]] for row in rows if old[row, "file"] in files}
-    if not data.is_table:
+def _by_cells(old: pl.DataFrame, data: Dataset, cells: dict[int, Cells]) -> dict[int, int]:
+    if not (data.is_table or data.originals):
         return {}
-    wanted = {row: Sighting(row, old.row(row, named=True)) for row in rows}
-    found = RowIdentity(data, as_written=True).find(wanted)
+    rows = list(cells)
+    found = RowIdentity(data, as_written=True).find({r: Sighting(r, cells[r]) for r in rows})
     if len(found) < len(rows) and len(old) == len(data):
         # A few columns that are read differently leave the others to vouch for every row.
         telling = [column for column in old if not is_counter(column)]

@@ -20,7 +20,7 @@ from covey.runtime.arguments import argument
 from covey.runtime.disk import writing
 from covey.runtime.errors import InputError
 from covey.store.results import write_file
-from covey.store.row_identity import RowIdentity, Sighting
+from covey.store.row_identity import Cells, RowIdentity, Sighting
 
 FORMAT = 2
 FILE = "answers.jsonl"
@@ -30,8 +30,9 @@ LONGEST_LABEL = 200
 Entry = dict[str, Any]
 # The label of each item or row. None is a skip.
 Step = dict[int, str | None]
-# From the first line of a file in format 1 and its steps, the present row of each of its rows.
-Migration = Callable[[Entry, list[Step]], Mapping[int, int]]
+# From the first line of a file in format 1 and its steps: the present number of each of its rows
+# that is found, and whatever is known of the rows' cells.
+Migration = Callable[[Entry, list[Step]], tuple[dict[int, int], dict[int, Cells]]]
 
 
 @dataclass(frozen=True)
@@ -264,11 +265,12 @@ class Journal:
         if head["covey_answers"] == FORMAT:
             self._length, found = length, self.identity.find(self._items)
         else:
-            # An item of format 1 is numbered as its row was, and its cells are not known.
-            rows = {row for entry in entries for row, _ in entry.get("answers", ())}
-            self._note_items({row: Sighting(row, {}) for row in sorted(rows)})
+            # An item of format 1 is numbered as its row was.
+            steps = [dict(entry["answers"]) for entry in entries if "answers" in entry]
+            found, cells = self._migrate(head, steps) if steps else ({}, {})
+            rows = sorted({row for step in steps for row in step})
+            self._note_items({row: Sighting(row, cells.get(row, {})) for row in rows})
             self._pending += entries
-            found = dict(self._migrate(head, self._steps + self._undone)) if rows else {}
         answered = [item for item, label in self._by_item().items() if label is not None]
         here = [item for item in answered if item in found]
         if 2 * len(here) < len(answered) and not self._force:

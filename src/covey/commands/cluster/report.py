@@ -15,10 +15,11 @@ from covey.report.charts import Plot, colour
 from covey.report.groups import MOST_GROUPS, group_card, group_members, not_shown
 from covey.report.page import Cell, Grid, Link, Part, Report, Section, Share, folded
 from covey.report.pictures import Gallery
-from covey.report.rows import Members, RowBook, shortened, shown_rows
+from covey.report.rows import Members, RowBook, shortened
 from covey.report.views import Groups, better_map, main_directions, sample_note, scatter_views
 from covey.runtime import chunks
 from covey.runtime.arguments import argument
+from covey.runtime.sampling import sampled_rows
 from covey.runtime.wording import counted, number, percent
 
 SCORED_ROWS = 1000
@@ -183,7 +184,7 @@ def _sizes(result: Clustering, members: dict[int, Members]) -> Grid:
 def _evidence(result: Clustering) -> list[Part]:
     choice = result.choice
     if not choice:
-        shown = shown_rows(len(result.prepared), SCORED_ROWS)
+        shown = sampled_rows(len(result.prepared), SCORED_ROWS)
         rows = as_blocks(result.prepared.matrix[shown], unit=result.kmeans.metric == "cosine").rows
         score = Silhouettes(rows.to_float64()).mean(result.kmeans.labels_[shown])
         return [

@@ -11,9 +11,10 @@ from covey.report.charts import COLOURS, Plot
 from covey.report.groups import not_shown
 from covey.report.page import Card, Grid, Part, Report, Section, folded
 from covey.report.pictures import Gallery
-from covey.report.rows import RowBook, shown_rows
+from covey.report.rows import RowBook
 from covey.report.views import COUNTED_ROWS, histogram, sample_note
 from covey.runtime import chunks
+from covey.runtime.sampling import sampled_rows
 from covey.runtime.wording import counted, number, percent
 
 MOST_LISTED = 2000
@@ -26,7 +27,7 @@ MOST_PAIRS = 10
 def describe_report(result: Description) -> Report:
     data, book = result.data, RowBook(result.data)
     names = [group.value for group in result.groups]
-    shown = shown_rows(len(data), COUNTED_ROWS)
+    shown = sampled_rows(len(data), COUNTED_ROWS)
     groups, sampled = np.zeros(len(shown), int), sample_note(len(shown), len(data)).strip()
     if result.classes is not None and len(names) <= len(COLOURS):
         known = chunks.distinct(result.classes, len(names)).sort()
@@ -73,7 +74,7 @@ def _noted(note: str, parts: list[Part]) -> list[Part]:
 def _pictures(book: RowBook) -> list[Part]:
     if not book.has_pictures:
         return []
-    pictures = [book.picture(row) for row in shown_rows(len(book.data), 36)]
+    pictures = [book.picture(row) for row in sampled_rows(len(book.data), 36)]
     return _noted(
         sample_note(len(pictures), len(book.data)), [Gallery.of({"": pictures}, book.data)]
     )
@@ -133,7 +134,7 @@ def _pairs(
     """Every pair of a few columns, or else the most closely related. `frame` holds `rows`."""
     if frame.width < 2:
         return []
-    shown = shown_rows(len(frame), min(1500, book.capacity))
+    shown = sampled_rows(len(frame), min(1500, book.capacity))
     values, titles = frame[shown].cast(pl.Float64).to_numpy(), frame.columns
     related = np.array([[_correlation(a, b) for b in values.T] for a in values.T])
     pairs = sorted(combinations(range(frame.width), 2), key=lambda pair: -abs(related[pair]))

@@ -93,8 +93,7 @@ def _notices(journal: Journal) -> list[str]:
     if lost := journal.set_aside:
         notices.append(
             f"Set aside, as their rows have changed or are gone: {counted(len(lost), 'answer')},"
-            f" for what was row {series([str(row) for row in lost])}. They count again when those"
-            " rows are back."
+            f" for what was row {series([str(row) for row in lost])}. They stay in {FILE}."
         )
     return notices
 

@@ -10,10 +10,11 @@ from covey.report.charts import colour
 from covey.report.groups import not_shown
 from covey.report.page import Card, Cell, Fold, Grid, Link, Part, Report, Section, folded
 from covey.report.pictures import Gallery
-from covey.report.rows import Members, RowBook, shown_rows
+from covey.report.rows import Members, RowBook
 from covey.report.views import COUNTED_ROWS, histogram, sample_note
 from covey.runtime import chunks
 from covey.runtime.arguments import argument
+from covey.runtime.sampling import sampled_rows
 from covey.runtime.wording import number
 
 MOST_PAIRS, MOST_LISTED_PAIRS = 20, 500
@@ -48,7 +49,8 @@ def _closest(result: Neighborhood, book: RowBook) -> list[Part]:
     if book.has_pictures:
         for *both, distance in pairs[:MOST_PAIRS]:
             sets = {f"Row {book.name(row)}": [book.picture(row, "", PAIR_SIDE)] for row in both}
-            parts.append(Card(f"At {number(distance)}", colour(0), gallery=Gallery(sets, "pair")))
+            title = f"At a distance of {number(distance)}"
+            parts.append(Card(title, colour(0), gallery=Gallery(sets, "pair")))
     else:
         head, cells = book.table([row for *both, _ in pairs[:MOST_PAIRS] for row in both])
         distances = [text for *_, distance in pairs for text in (number(distance), "")]
@@ -67,7 +69,7 @@ def _closest(result: Neighborhood, book: RowBook) -> list[Part]:
 
 def _examples(result: Neighborhood, book: RowBook, queries: pl.Series) -> list[Part]:
     most = MOST_QUERIES // (2 if result.among_themselves else 1)
-    shown = chunks.rows_at(queries, shown_rows(len(queries), most)).to_list()
+    shown = chunks.rows_at(queries, sampled_rows(len(queries), most)).to_list()
     deepest = MOST_NEIGHBOURS if len(shown) > 1 else 5 * MOST_NEIGHBOURS
     wanted = pl.col("query").is_in(shown) & (pl.col("rank") <= deepest)
     pairs = pl.concat(part.filter(wanted) for part in chunks.slices(result.pairs))
@@ -91,7 +93,7 @@ def _beside(asked: RowBook, book: RowBook, pairs: pl.DataFrame) -> Part:
 
 
 def _distances(distances: pl.Series) -> list[Part]:
-    shown = shown_rows(len(distances), COUNTED_ROWS)
+    shown = sampled_rows(len(distances), COUNTED_ROWS)
     nearest = chunks.rows_at(distances, shown).alias("distance to the nearest")
     if len(nearest) < 10 or not np.ptp(nearest.to_numpy()):
         return []

@@ -9,8 +9,8 @@ from covey.base.scoring import stratified_split
 from covey.prepare.prepared import Prepared
 from covey.reduce.gain import information_gain
 from covey.reduce.lda import LinearDiscriminantAnalysis, fit_coded
-from covey.report.rows import shown_rows
 from covey.runtime import chunks
+from covey.runtime.sampling import sampled_rows
 
 # Information gain and the held-out accuracy are measured on at most this many rows.
 MOST_SCORED = 500_000
@@ -37,7 +37,7 @@ def separate(
     """`column` has the class of each labelled row, and `count` is how many directions to keep."""
     codes = chunks.to_array(chunks.mapped(classes.search_sorted, column))
     lda = fit_coded(LinearDiscriminantAnalysis(count), labelled.matrix, codes, classes.to_numpy())
-    sample = shown_rows(len(codes), MOST_SCORED)
+    sample = sampled_rows(len(codes), MOST_SCORED)
     rows, scored = labelled.take(sample), codes[sample]
     accuracy, baseline = None, float(lda.priors_.max())
     if not np.ptp(scored):

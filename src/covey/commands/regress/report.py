@@ -13,9 +13,10 @@ from covey.regress.polynomial import PolynomialRegression
 from covey.report.charts import Plot
 from covey.report.groups import not_shown
 from covey.report.page import Grid, Part, Report, Section
-from covey.report.rows import RowBook, Rows, shown_rows
+from covey.report.rows import RowBook, Rows
 from covey.report.views import sample_note
 from covey.runtime import chunks
+from covey.runtime.sampling import sampled_rows
 from covey.runtime.wording import number
 
 MOST_TARGETS = 6
@@ -26,7 +27,7 @@ MOST_WORST = 100
 def regress_report(result: Regression) -> Report:
     book = RowBook(result.data, PREDICTIONS, result.answers.select("^predicted.*$"))
     shown = book.sample(len(result.X))
-    shown = shown[shown_rows(len(shown), 2000)]
+    shown = shown[sampled_rows(len(shown), 2000)]
     X, Y, dots = result.X[shown].astype(np.float64), result.Y[shown], book.at(result.rows[shown])
     fitted, targets = result.model.estimator.predict(X), result.model.targets[:MOST_TARGETS]
     note = sample_note(len(shown), len(result.X), PREDICTIONS)

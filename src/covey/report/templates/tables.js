@@ -38,7 +38,7 @@ function sortable(head, items, shown) {
   };
   draw();
   const table = make("table", {}, make("thead", {}, make("tr", {}, ...head)), body);
-  const tools = items.length > 8 ? [make("p", { className: "tools" }, search, count)] : [];
+  const tools = items.length > 15 ? [make("p", { className: "tools" }, search, count)] : [];
   return make("div", { className: "sortable" }, ...tools, make("div", { className: "grid" }, table), more);
 }
 
@@ -47,5 +47,5 @@ for (const grid of document.querySelectorAll(".grid[data-sortable]")) {
     texts: [...row.cells].map((cell) => cell.textContent),
     row: () => row,
   }));
-  grid.replaceWith(sortable([...grid.querySelectorAll("th")], items, 20));
+  grid.replaceWith(sortable([...grid.querySelectorAll("th")], items, items.length > 15 ? 10 : 15));
 }
