@@ -81,6 +81,7 @@ def test_only_what_was_meant_is_saved_and_any_answer_can_be_mended(page, start, 
 
     meant[settled(page)] = "37"
     page.locator("#keys button", has_text="37").dblclick(delay=60)
+    page.wait_for_timeout(300)
     assert answers(page) == meant
 
     held = []
@@ -146,7 +147,8 @@ def test_a_row_is_shown_whole_among_200_classes_and_ctrl_c_writes(page, start, w
     assert page.locator("#classes summary").count() == 200
     assert fits_the_screen(page)
     page.fill("#name", "ss 199")
-    page.locator("#keys button").click()
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
     settled(page)
     page.check("#quick")
     page.press("#name", "1")

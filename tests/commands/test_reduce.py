@@ -44,3 +44,20 @@ def test_centres_come_back_from_pca_in_the_files_units():
     X = covey.make_blobs(90, 5, 3).X * [1, 10, 100, 1000, 1]
     result = covey.run_cluster(X, 3, pca=0.999999, whiten=True)
     np.testing.assert_allclose(result.centres, covey.update(X, result.kmeans.labels_))
+
+
+def test_a_map_is_written_for_every_row_in_place_of_an_earlier_reduction(tmp_path):
+    X, groups, _ = covey.make_blobs(120, 8, 4, spread=0.2)
+    table = pl.DataFrame(X).with_columns(kind=groups)
+    covey.run_reduce(table, target="kind").save(tmp_path)
+    result = covey.run_reduce(table, method="map", target="kind", seed=3)
+    result.save(tmp_path, force=True)
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"projected.csv", "report.html"}
+    written = pl.read_csv(tmp_path / "projected.csv")
+    assert written["row"].to_list() == list(range(120))
+    assert written["map1", "map2"].to_numpy() == pytest.approx(
+        covey.neighbor_map(X, random_state=3)
+    )
+    assert "100% lie next to one with the same kind" in result.headline()
+    with pytest.raises(covey.InputError, match="two coordinates"):
+        covey.run_reduce(table, 3, method="map")

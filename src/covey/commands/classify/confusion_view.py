@@ -8,6 +8,7 @@ from covey.report.charts import colour
 from covey.report.groups import group_members, not_shown
 from covey.report.page import Cell, Fold, Grid, Link, Part, Share
 from covey.report.rows import RowBook
+from covey.runtime import chunks
 from covey.runtime.wording import counted, percent
 
 MOST_KINDS = 300
@@ -19,8 +20,11 @@ class ConfusionView:
     """`answers` has `actual`, `predicted` and `confidence`, which are null for untested rows."""
 
     def __init__(self, book: RowBook, answers: pl.DataFrame) -> None:
-        pairs = answers.select(pl.col("actual", "predicted").cast(pl.String))
-        cells = pairs.drop_nulls().group_by("actual", "predicted").len()
+        sides = pl.col("actual", "predicted")
+        parts = (part.drop_nulls().group_by(sides).len() for part in chunks.slices(answers))
+        cells = pl.concat(parts).group_by(sides).sum()
+        self._order = cells["actual"].unique().sort().cast(pl.String).to_list()
+        cells = cells.with_columns(sides.cast(pl.String))
         self._counts = {
             (actual, predicted): count
             for actual, predicted, count in cells.sort(-pl.col("len").cast(int), pl.all()).rows()
@@ -30,7 +34,6 @@ class ConfusionView:
             for side in ("actual", "predicted")
         )
         self._wrong = [pair for pair in self._counts if pair[0] != pair[1]]
-        self._order = answers["actual"].drop_nulls().unique().sort().cast(pl.String).to_list()
         self._classes = sorted(self._order, key=self._recall)[:MOST_CLASSES]
         listed = self._wrong[:MOST_KINDS] + [(name, name) for name in self._classes]
         titles = {
@@ -38,10 +41,9 @@ class ConfusionView:
             for pair in listed
             if pair in self._counts
         }
-        groups = pairs["actual"] + "\0" + pairs["predicted"]
-        self._members = group_members(
-            book, groups, -answers["confidence"], titles, np.zeros(0, int)
-        )
+        group, oddness = pl.concat_str(sides, separator="\0"), -pl.col("confidence")
+        ranked = chunks.mapped(lambda part: part.select(group, oddness), answers).get_columns()
+        self._members = group_members(book, ranked[0], ranked[1], titles, np.zeros(0, int))
 
     def mistakes(self) -> list[Part]:
         if not self._wrong:

@@ -24,6 +24,12 @@ def look_alikes(labelling: Labelling, row: int) -> list[int]:
     return pile.rows[near[near != place][:LOOK_ALIKES]].tolist()
 
 
+def labels_of(labelling: Labelling, rows: list[int]) -> list[str]:
+    """The labels that these rows have at present."""
+    labeler = labelling.labeler
+    return labeler.labels_[labelling.pile.places(rows)].tolist() if labeler.answers_ else []
+
+
 def centre_picture(labelling: Labelling, book: RowBook, row: int) -> Picture | None:
     """Under `centres`, the mean picture of the row's cluster."""
     pile, kmeans, points = labelling.pile, labelling.labeler.kmeans_, labelling.labeler.points_

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from covey.commands.label.examples import centre_picture, least_certain, look_alikes
+from covey.commands.label.examples import centre_picture, labels_of, least_certain, look_alikes
 from covey.commands.label.result import Labelling
 from covey.report.pictures import encoded
 from covey.report.rows import RowBook
@@ -115,7 +115,7 @@ class LabellingPage:
         listed = [
             row
             for row, label in reversed(answers.items())
-            if wanted in f"{label}\n{self._book.name(row)}".casefold()
+            if not wanted or wanted in f"{label}\n{self._book.name(row)}".casefold()
         ]
         chosen = view.get("chosen")
         row = self._next_row() if chosen is None else journal.checked_row(chosen)
@@ -151,6 +151,7 @@ class LabellingPage:
 
     def _question(self, row: int) -> dict[str, Any]:
         head, (cells,) = self._book.table([row], whole=True)
+        alike = look_alikes(self._labelling, row)
         centre = centre_picture(self._labelling, self._book, row)
         return {
             "row": row,
@@ -158,7 +159,8 @@ class LabellingPage:
             "label": self._journal.answers.get(row),
             "head": head[1:],
             "cells": cells[1:],
-            "alike": self._listing(look_alikes(self._labelling, row)),
+            "alike": self._listing(alike),
+            "likely": labels_of(self._labelling, [row, *alike]),
             "centre": centre and centre.address,
         }
 

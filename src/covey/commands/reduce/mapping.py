@@ -15,6 +15,7 @@ from covey.commands.result import Reported
 from covey.neighbors.search import NearestNeighbors
 from covey.prepare.dataset import Dataset
 from covey.prepare.prepared import Prepared
+from covey.runtime.disk import writing
 from covey.runtime.wording import counted, percent
 from covey.store.earlier import MODEL_FILE
 from covey.store.results import Writer, in_format, remove_results
@@ -82,5 +83,7 @@ class NeighborMap(Reported):
         written = super().save(folder, force, format)
         tables = [in_format(COMPONENTS, kind) for kind in ("csv", "parquet")]
         if force and any(Path(folder, name).exists() for name in tables):
-            remove_results(Path(folder), [*tables, MODEL_FILE], self.inputs)
+            remove_results(Path(folder), tables, self.inputs)
+            with writing(folder):
+                Path(folder, MODEL_FILE).unlink(missing_ok=True)
         return written

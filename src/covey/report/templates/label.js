@@ -2,7 +2,7 @@
 const box = byId("name");
 const view = { chosen: null, open: [], filter: "", listed: 24 };
 const firstSeen = [];
-const DOUBLE_CLICK_MS = 350;
+const DOUBLE_CLICK_MS = 300, SLOW_DOUBLE_CLICK_MS = 1000;
 let state, changing = false, requests = Promise.resolve(), waiting = 0, lastClick = -Infinity;
 
 function complain(text) {
@@ -80,15 +80,21 @@ function listMore() {
   send("state");
 }
 
-// The second click of a double click would be for a row that has not been looked at.
-function once(action) {
-  return (event) => {
-    const again = event.detail === 2 || (event.detail && event.timeStamp - lastClick < DOUBLE_CLICK_MS);
-    lastClick = event.timeStamp;
-    if (!again) action();
+// The second click of a double click would be for a row that has not been looked at, or would hit
+// whichever button has moved under the pointer.
+const once = (action) => (event) => {
+  if (event.detail) lastClick = event.timeStamp;
+  action();
+  focusBox();
+};
+document.addEventListener("click", (event) => {
+  const since = event.timeStamp - lastClick;
+  if (event.detail && since < (event.detail === 2 ? SLOW_DOUBLE_CLICK_MS : DOUBLE_CLICK_MS)) {
+    event.stopPropagation();
+    event.preventDefault();
     focusBox();
-  };
-}
+  }
+}, { capture: true });
 
 box.form.onsubmit = (event) => {
   event.preventDefault();
@@ -103,7 +109,7 @@ byId("filter").oninput = ({ target }) => {
   send("state");
 };
 byId("skip").onclick = once(skip);
-byId("clear").onclick = skipRow;
+byId("clear").onclick = once(skipRow);
 byId("undo").onclick = () => send("undo");
 byId("redo").onclick = () => send("redo");
 byId("finish").onclick = async () => {

@@ -38,7 +38,8 @@ function drawQuestion() {
     return;
   }
   const { row, name, label, head, cells, alike, centre } = question;
-  byId("prompt").textContent = `What is row ${name}?${label ? ` You said "${label}".` : ""}`;
+  const file = make("small", {}, state.pictures ? name.slice(`${row}`.length) : "");
+  byId("prompt").replaceChildren(`What is row ${row}?`, label ? ` You said "${label}".` : "", file);
   const picture = () => make("button", { title: "Enlarge", onclick: () => enlarge(question) }, make("img", { src: pictureOf(row, "medium"), alt: name }));
   byId("question").replaceChildren(state.pictures ? picture() : fields(head, cells));
   const mean = centre ? [make("h4", {}, "Its centre"), make("div", { className: "gallery" }, make("figure", {}, make("img", { src: centre, alt: "its centre" })))] : [];
@@ -52,10 +53,14 @@ function digits() {
   return new Map(labels.map((label) => [label, /^[0-9]$/.test(label) ? label : free.shift()]));
 }
 
+// The classes that match what is typed. Among many, those that are likely for this row come first.
 function drawKeys() {
-  const typed = box.value.trim().toLowerCase();
-  const buttons = [...digits()].filter(([label]) => label.toLowerCase().includes(typed)).map(([label, digit]) => {
-    const key = digit && byId("quick").checked ? make("kbd", {}, digit) : "";
+  const typed = box.value.trim().toLowerCase(), keys = digits();
+  const likely = keys.size > 12 ? (state.question?.likely ?? []) : [];
+  const matching = [...new Set([...likely, ...[...keys.keys()].sort(alphabetical)])].filter((label) => label.toLowerCase().includes(typed));
+  const starts = (label) => label.toLowerCase().startsWith(typed);
+  const buttons = matching.sort((a, b) => starts(b) - starts(a)).map((label) => {
+    const key = keys.get(label) && byId("quick").checked ? make("kbd", {}, keys.get(label)) : "";
     return make("button", { onclick: once(() => answer(label)) }, key, label);
   });
   byId("keys").replaceChildren(...buttons);
@@ -63,7 +68,7 @@ function drawKeys() {
 
 function drawClasses() {
   const doubtful = new Map(state.doubtful);
-  const sorted = state.classes.toSorted((a, b) => a.label.localeCompare(b.label, "en", { numeric: true }));
+  const sorted = state.classes.toSorted((a, b) => alphabetical(a.label, b.label));
   const cards = sorted.map(({ label, count, answers }) => {
     const title = make("summary", {}, `${label}: ${counted(count)}`);
     title.onclick = (event) => {
@@ -75,7 +80,7 @@ function drawClasses() {
     const form = make("form", {}, name, make("button", {}, "Rename or merge"));
     form.onsubmit = (event) => {
       event.preventDefault();
-      send("rename", { old: label, new: name.value });
+      send("rename", { old: label, new: name.value }).then(focusBox);
     };
     const heading = make("h4", {}, `You answered ${counted(answers)}. The least certain of the others:`);
     return make("details", { open: true }, title, form, heading, ...listing(doubtful.get(label), choose));

@@ -1,5 +1,6 @@
 const byId = (id) => document.getElementById(id);
 const counted = (count) => count.toLocaleString("en");
+const alphabetical = new Intl.Collator("en", { numeric: true }).compare;
 
 // Strings given as children become text nodes, so that a user's text is never markup.
 function make(tag, properties, ...children) {
@@ -11,7 +12,7 @@ function make(tag, properties, ...children) {
 // Every cell of a row, under its column's name.
 function fields(head, cells) {
   const pairs = cells.map((cell, i) =>
-    make("div", { className: cell.length > 60 ? "long" : "" }, make("dt", {}, head[i]), make("dd", {}, cell)),
+    make("div", { className: cell.length > 24 ? "long" : "" }, make("dt", {}, head[i]), make("dd", {}, cell)),
   );
   return make("dl", { className: "fields" }, ...pairs);
 }

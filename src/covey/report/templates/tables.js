@@ -4,7 +4,6 @@ function sortable(head, items, shown) {
   const count = make("span", { role: "status" });
   const more = make("button", {}, "Show more");
   const body = make("tbody", {});
-  const words = new Intl.Collator("en", { numeric: true });
   const number = (text) => Number(text.replace(/[,%<>]/g, "").replace("−", "-"));
 
   const draw = () => {
@@ -23,7 +22,7 @@ function sortable(head, items, shown) {
     cell.ariaSort = sign > 0 ? "ascending" : "descending";
     const numeric = items.every(({ texts }) => !Number.isNaN(number(texts[column])));
     items.sort(({ texts: { [column]: a } }, { texts: { [column]: b } }) =>
-      !a - !b || sign * (numeric ? number(a) - number(b) : words.compare(a, b)),
+      !a - !b || sign * (numeric ? number(a) - number(b) : alphabetical(a, b)),
     );
     draw();
   };
