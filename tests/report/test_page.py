@@ -121,6 +121,16 @@ def test_a_large_file_gives_a_small_page_that_names_the_file_with_every_row():
     assert "of the 30,000 rows is shown; labels.csv has them all" in html
 
 
+def test_neighbours_are_judged_on_rows_that_were_left_out():
+    x = np.random.default_rng(0).uniform(size=(300, 2))
+    table = pl.DataFrame(x, ["a", "b"]).with_columns(y=np.sin(6 * x[:, 0]) + (np.arange(300) == 7))
+    report = covey.run_regress(table, target="y", method="neighbors").report()
+    sections = {section.title: section.parts for section in report.sections}
+    row, error, *_ = sections["The worst rows"][1].rows[0]
+    assert (row, float(error)) == ("7", pytest.approx(-1, abs=0.1))
+    assert sections["What counts"][-1].rows[0][0] == "a"
+
+
 def test_a_flag_and_a_date_describe_a_cluster_in_their_own_terms():
     far = np.arange(200) >= 100
     days = (np.datetime64("2020-01-01") + 366 * far).astype("M8[D]")

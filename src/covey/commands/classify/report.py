@@ -6,7 +6,7 @@ import polars as pl
 from covey.commands.classify import PREDICTIONS
 from covey.commands.classify.confusion_view import ConfusionView
 from covey.commands.classify.result import Classification
-from covey.commands.sections import method_section
+from covey.commands.sections import findings_section, method_section
 from covey.model.answers import label_column
 from covey.report.charts import Plot, colour
 from covey.report.page import Card, Fold, Grid, Part, Report, Section
@@ -23,15 +23,18 @@ def classify_report(result: Classification) -> Report:
     columns = {"actual": label_column(result.test.y), "predicted": label_column(best.predicted)}
     answers = best.tested.for_each_row(pl.DataFrame(columns | {"confidence": best.confidence}))
     confusion = ConfusionView(RowBook(result.test.data, PREDICTIONS, answers), answers)
-    variants = [Grid(*result.comparison(), left=2)] if len(result.trials) > 1 else []
+    tried = [Grid(*result.compared())] if best.candidates else []
+    if len(result.trials) > 1:
+        tried.append(Grid(*result.comparison(), left=2))
     return Report(
         f"Classes in {result.train.data.name}",
         result.headline(),
         [
+            findings_section(result.findings(), result.drivers),
             Section("What is taken for what", confusion.mistakes()),
             Section("Class by class", confusion.by_class()),
             Section("The worst mistakes", _worst(result)),
-            Section("Variants", variants),
+            Section("What was tried", tried),
             Section("Accuracy by k", _by_k(result)),
             method_section("How it was fitted", result.remarks(), result.model.preparation),
         ],
@@ -61,10 +64,8 @@ def _worst(result: Classification) -> list[Part]:
     wrong = np.flatnonzero(best.predicted != test.y)
     if not len(wrong):
         return ["There were none."]
-    parts: list[Part] = [
-        "These wrong answers were given with the most confidence. Such a row may be labelled"
-        " wrongly. Each is shown with the nearest rows that were learnt from."
-    ]
+    text = "These wrong answers were given with the most confidence, and may be labelled wrongly."
+    parts: list[Part] = [f"{text} Each has the nearest training rows with it." if best.k else text]
     tested, learnt = RowBook(test.data), RowBook(train.data)
     worst = wrong[np.argsort(-best.confidence[wrong], kind="stable")[:MOST_MISTAKES]]
     for i, near in zip(worst, best.nearest(worst, MOST_NEIGHBOURS), strict=True):
@@ -78,6 +79,7 @@ def _worst(result: Classification) -> list[Part]:
                 "Tested": [tested.picture(row, str(test.y[i]))],
                 "Nearest": [learnt.picture(train.rows[j], str(train.y[j])) for j in near],
             }
+            sets = {heading: pictures for heading, pictures in sets.items() if pictures}
             parts.append(Card(title, colour(5), gallery=Gallery.of(sets, test.data)))
         else:
             head, cells = learnt.table(train.rows[near].tolist())

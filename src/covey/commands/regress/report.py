@@ -7,7 +7,7 @@ import polars as pl
 
 from covey.commands.regress import COEFFICIENTS, PREDICTIONS
 from covey.commands.regress.result import Regression
-from covey.commands.sections import method_section
+from covey.commands.sections import findings_section, method_section
 from covey.prepare.targets import target_values
 from covey.regress.polynomial import PolynomialRegression
 from covey.report.charts import Plot
@@ -22,29 +22,51 @@ from covey.runtime.wording import number
 MOST_TARGETS = 6
 MOST_COEFFICIENTS = 3000
 MOST_WORST = 100
+MOST_DOTS = 2000
 
 
 def regress_report(result: Regression) -> Report:
-    book = RowBook(result.data, PREDICTIONS, result.answers.select("^predicted.*$"))
-    shown = book.sample(len(result.X))
-    shown = shown[sampled_rows(len(shown), 2000)]
+    predicted, places = _predictions(result)
+    book, targets = (
+        RowBook(result.data, PREDICTIONS, predicted),
+        result.model.targets[:MOST_TARGETS],
+    )
+    shown = book.sample(len(result.X if places is None else places))
+    shown = shown[sampled_rows(len(shown), MOST_DOTS)]
+    shown = shown if places is None else places[shown]
     X, Y, dots = result.X[shown].astype(np.float64), result.Y[shown], book.at(result.rows[shown])
-    fitted, targets = result.model.estimator.predict(X), result.model.targets[:MOST_TARGETS]
+    fitted = chunks.rows_at(predicted, dots.numbers).to_numpy()
     note = sample_note(len(shown), len(result.X), PREDICTIONS)
     fits = [_fit(result, X, Y[:, t], fitted[:, t], t, note, dots) for t in range(len(targets))]
     residuals = [_residuals(name, Y[:, t], fitted[:, t], dots) for t, name in enumerate(targets)]
-    fitting = [*result.findings(), *result.remarks(), *_descent(result.model.estimator)]
+    fitting = [*result.remarks(), *_descent(result.model.estimator)]
     return Report(
         f"A fit to {result.data.name}",
         result.headline(),
         [
-            Section("The equation", [*result.equations(), *fits, *residuals]),
-            Section("The worst rows", _worst(result, book)),
+            Section("The equation", result.equations()),
+            findings_section(result.findings(), result.drivers),
+            Section("How well it fits", [*fits, *residuals]),
+            Section("The worst rows", _worst(result, book, predicted)),
             Section("Choosing the degree", _degrees(result, X, Y, dots)),
             Section("Coefficients", _coefficients(result)),
             method_section("How it was fitted", fitting, result.model.preparation),
         ],
     )
+
+
+def _predictions(result: Regression) -> tuple[pl.DataFrame, np.ndarray | None]:
+    """For each row of the file. Where only some fitted rows have one, also their places.
+
+    A row is its own nearest neighbour, so neighbours are judged with each row left out.
+    """
+    predicted = result.answers.select("^predicted.*$")
+    if result.equation:
+        return predicted, None
+    places, answers = result.validated
+    order, names = places.argsort(), [f"{name}, left out" for name in predicted.columns]
+    left_out = pl.from_numpy(answers[order], names, orient="row")
+    return result.fit.prepared.take(places[order]).for_each_row(left_out), places[order]
 
 
 def _residuals(name: str, y: np.ndarray, fitted: np.ndarray, dots: Rows) -> Plot:
@@ -54,9 +76,11 @@ def _residuals(name: str, y: np.ndarray, fitted: np.ndarray, dots: Rows) -> Plot
     return plot.line([fitted.min(), fitted.max()], [0, 0], 9, dashed=True)
 
 
-def _worst(result: Regression, book: RowBook) -> list[Part]:
-    """For each target, the rows of the whole file that the fit misses by most."""
-    predicted, actual = result.answers.select("^predicted.*$"), target_values(result.data)
+def _worst(result: Regression, book: RowBook, predicted: pl.DataFrame) -> list[Part]:
+    """For each target, the rows that the fit misses by most."""
+    actual, among = target_values(result.data), ""
+    if not result.equation:
+        among = f", among {predicted[:, 0].count():,} that were each left out"
     most, parts = min(MOST_WORST, 1 + book.capacity // 20), list[Part]()
     for t, name in enumerate(result.model.targets[:MOST_TARGETS]):
         errors = chunks.stacked(
@@ -70,7 +94,7 @@ def _worst(result: Regression, book: RowBook) -> list[Part]:
             for row, own in zip(rows, cells, strict=True)
         ]
         parts += [
-            f"The {len(rows):,} rows whose {name} is missed by most. A positive error is a"
+            f"The {len(rows):,} rows whose {name} is missed by most{among}. A positive error is a"
             f" prediction that is too high. {PREDICTIONS} has every row.",
             Grid([head[0], "error", f"actual {name}", *head[1:]], lines, sortable=True),
         ]
@@ -158,6 +182,8 @@ def _coefficients(result: Regression) -> list[Part]:
     ]
     note = f"{COEFFICIENTS} has every digit." + not_shown(len(rows), len(table), "terms", "it")
     head = ["target", "term", "coefficient", "standard error"]
+    if len(result.model.targets) == 1:
+        return [note, Grid(head[1:], [row[1:] for row in rows], sortable=True)]
     return [note, Grid(head, rows, 2, sortable=True)]
 
 
