@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 
 from covey import InputError
+from covey.reading.formats import read_table
+from covey.reading.options import ReadOptions
 
 pytestmark = pytest.mark.usefixtures("either_parser")
 
@@ -30,6 +32,8 @@ def column(table):
         (["12%", "7.5%", "-3%"], [12, 7.5, -3]),
         (["$1,234.50", "($0.25)", "-$3", "$(4)"], [1234.5, -0.25, -3, -4]),
         (["12,- €", "1.234,5 €", "7,25- €"], [12, 1234.5, -7.25]),
+        (["85 m2", "120.5 m²"], [85, 120.5]),
+        (["3.3V", "12V"], [3.3, 12]),
         (["1 bedroom", "2 bedrooms"], [1, 2]),
         (["1\u202f234,5", "−2,5", "１２"], [1234.5, -2.5, 12]),
         (["1'234.5", "12,34,567.5", "1e-3", "-.30"], [1234.5, 1234567.5, 0.001, -0.3]),
@@ -70,6 +74,7 @@ def test_one_cell_unlike_the_others_is_named(column, stray, others, message):
     [
         ["1", "1,2", "3", "2", "1,3"],
         ["1", "1,2,4", "3", "2", "1", "2"],
+        ["0", "1", "2", "0", "3+"] * 3,
         ["113803", "373450", "330877", "17463", "PC 17599"],
         [*map(str, range(30)), "a", "b", "c", "d", "e"],
     ],
@@ -177,6 +182,9 @@ RISING = [3, 14, 15, 92, 65, 35, 8, 9]
         ([-1.9, 44.6, 12.5, -200.0, -200.0], [-200]),
         ([0.5, 1.5, -999.25], [-999.25]),
         ([1, 2, 3, 4, 5, *[-9] * 5], [-9]),
+        ([34, 45, 19, 71, 28, -1, -1], [-1]),
+        ([*RISING, *[-50] * 5], [-50]),
+        ([-1, -1, 2, 5, 8, 11, 14], []),
         ([*RISING, 999, 999], []),
         ([*RISING, -37, -37], []),
         ([*RISING, -200], []),
@@ -211,6 +219,11 @@ def test_the_option_replaces_all_guessing_about_missing_values(table):
     assert table(SENSORS, na=[-200, "EU", "NA"]).frame.null_count().row(0) == (2, 1, 3, 1)
     found = table(SENSORS, na="")
     assert (found.frame.null_count().row(0), list(found.faults)) == ((0, 0, 0, 0), ["n"])
+
+
+def test_a_model_of_an_older_format_reads_codes_as_it_was_fitted(write):
+    found = read_table(write(SENSORS), ReadOptions(), {"decimal": None})
+    assert found.frame["co"].to_list() == [2.5, -200, -200, 1.5]
 
 
 def test_the_sensors_outage_is_no_value(data, table):

@@ -87,6 +87,8 @@ def test_a_far_cell_is_refused_unless_its_sheet_is_not_read(table):
         table(workbook(ROWS, change=far("S1")))
     assert table(workbook(ROWS, [["note"]], change=far("S2"))).frame.shape == (3, 2)
 
+    assert table(workbook([*ROWS, [], [], [None] * 9 + ["x"]])).frame.shape == (3, 2)
+
     def only_formatted(book):
         book["S1"]["XFD1048576"].number_format = "0.0"
 

@@ -1,6 +1,6 @@
 """What was worked out about one file. A model stores it, and the next file is read the same way."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from covey.reading.table import folded
@@ -33,6 +33,7 @@ class Guesses:
 
     Attributes:
         na: The words and numbers for missing, if they were given.
+        sentinels: Whether to look for numbers that stand for missing.
         beneath: How many lines of units or questions lay between the names and the data.
         columns: By name, those that were anything but plain numbers.
         tones: For pictures, the samples that stood for black and white, by Pillow's mode.
@@ -40,6 +41,7 @@ class Guesses:
 
     decimal: str | None = None
     na: list[str] | None = None
+    sentinels: bool = True
     encoding: str | None = None
     delimiter: str | None = None
     headed: bool | None = None
@@ -52,12 +54,14 @@ class Guesses:
     def of(cls, stored: dict[str, Any] | None) -> "Guesses":
         given = dict(stored or {})
         columns = {name: ColumnGuess(**one) for name, one in given.pop("columns", {}).items()}
+        # Models of formats 1 and 2 have the decimal mark alone, and took any number for a value.
+        given["sentinels"] = list(given) != ["decimal"] or bool(columns)
         return cls(**given, columns=columns)
 
     def stored(self) -> dict[str, Any]:
         """As plain values for JSON, without those that are the default."""
         columns = {name: own for name, one in self.columns.items() if (own := _changed(one))}
-        return _changed(self) | {"columns": columns}
+        return _changed(replace(self, columns=columns))  # type: ignore[arg-type]
 
     def matched(self, names: list[str], headed: bool) -> dict[str, ColumnGuess]:
         """What is known of each of another file's columns: by name if both have names."""
@@ -67,8 +71,7 @@ class Guesses:
         elif len(names) == len(self.names):
             pairs = list(zip(names, self.names, strict=True))
         else:
-            pairs = [(name, name) for name in set(names) & set(self.names)] if not headed else []
-            pairs = pairs if len(pairs) == len(self.names) else []
+            pairs = []
         return {name: self.columns.get(old, ColumnGuess()) for name, old in pairs if old}
 
 

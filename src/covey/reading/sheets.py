@@ -91,7 +91,7 @@ def _cells(name: str, rows: list[Row], options: ReadOptions, known: Guesses) -> 
     layout = find_layout(name, head_of(map(_line, rows), options), options, known)
     heading = [row for _, row in rows[layout.start - len(layout.repeats) : layout.start]]
     rows = [(number, row) for number, row in rows[layout.start :] if row not in heading]
-    if count := closing_remarks(list(map(_line, rows[-40:])), len(layout.names)):
+    if count := closing_remarks(list(map(_line, rows[-40:])), layout):
         layout.notes.append(remarks_note(_line(rows[-count])))
         rows = rows[:-count]
     columns = list(zip(*(row for _, row in rows), strict=True))

@@ -5,6 +5,7 @@ user's options or the fitted file's guesses say so.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -51,24 +52,22 @@ def type_cells(cells: Cells, options: ReadOptions, earlier: Guesses) -> Table:
     found = {name: column for name, column in found.items() if name not in spare}
     map_items(_measure, list(_numbers(found).values()), table.frame.height)
     if na is None:
-        _drop_sentinels(table, found, known, cells.untyped)
+        _drop_sentinels(table, found, known, cells.untyped and earlier.sentinels)
     else:
         _drop_numbers(found, [value for word in na if (value := value_of(word)) is not None])
     _finish_numbers(found, known, cells.untyped)
     table.notes += _remarks(found)
 
-    hint = {True: cells.hint, False: ""}
-    first = {name: table.cell(0, name) for name, c in found.items() if c.fault or c.doubt}
+    def hinted(problem: str, name: str) -> str:
+        in_first_row = cells.hint and problem.startswith(table.cell(0, name))
+        return problem + cells.hint if in_first_row else problem
+
     return replace(
         table,
         frame=pl.DataFrame([column.values for column in found.values()]),
         unnamed=table.unnamed - spare,
-        faults={
-            n: c.fault + hint[c.fault.startswith(first[n])] for n, c in found.items() if c.fault
-        },
-        doubts={
-            n: c.doubt + hint[c.doubt.startswith(first[n])] for n, c in found.items() if c.doubt
-        },
+        faults={name: hinted(c.fault, name) for name, c in found.items() if c.fault},
+        doubts={name: hinted(c.doubt, name) for name, c in found.items() if c.doubt},
         undecided={name for name, column in found.items() if column.undecided},
         codes={name: column.code for name, column in found.items() if column.code is not None},
         guesses=_guesses(cells, found, options.decimal or earlier.decimal, na).stored(),
@@ -76,11 +75,11 @@ def type_cells(cells: Cells, options: ReadOptions, earlier: Guesses) -> Table:
     )
 
 
-def _without_totals(cells: Cells, typed: Any) -> dict[str, Column]:
+def _without_totals(cells: Cells, typed: Callable[[int], dict[str, Column]]) -> dict[str, Column]:
     table = cells.table
     if labels := totals.labelled_rows(table.frame) if cells.untyped else []:
         count = table.frame.height - len(labels)
-        found: dict[str, Column] = typed(count)
+        found = typed(count)
         numbers = [c.values for c in found.values() if c.values.dtype.is_numeric()]
         numbers = [column for column in numbers if column.count()]
         rows = table.frame[count:].iter_rows(named=True)
@@ -128,23 +127,26 @@ def _settled(
 ) -> dict[str, Column]:
     """Decide what a column alone could not, by the fitted file and by the other columns."""
     unsure = [name for name in found if name not in known and rules.decimal != ","]
-    lists = {name for name in unsure if one.is_ticked(found[name], rules)}
+    lists = {name for name in unsure if one.is_ticked(found[name], rules, {"."})}
     proven = {_proven_mark(column) for name, column in found.items() if name not in lists} - {""}
+    expected = proven or {rules.usual_mark or ""} - {"."}
+    if numbers := {name for name in lists if not one.is_ticked(found[name], rules, expected)}:
+        lists, proven = lists - numbers, proven | {","}
     fitted = {earlier.decimal, *(guess.decimal for guess in earlier.columns.values())}
-    orders = {column.guess.date_order for column in found.values()} - {None}
+    orders = {column.guess.date_order for column in found.values() if column.guess.date_order}
 
     def settle(name: str) -> Column:
         column, guess = found[name], known.get(name)
         if column.readings:
-            order = min(orders) if len(orders) == 1 else None  # type: ignore[type-var]
+            order = min(orders) if len(orders) == 1 else None
             return one.settle_dates(column, rules, order or (guess and guess.date_order) or None)
         if column.tally is None:
             return column
-        if name in lists and ("," not in proven or None in column.tally.counts):
+        if name in lists:
             return one.as_lists(column, rules)
         stored = (guess and guess.decimal) or earlier.decimal
         marks = {stored} if stored and proven <= fitted else set(proven)
-        if marks == {","} != {stored} and rules.usual_mark == ".":
+        if marks == {","} and stored != "," and rules.usual_mark == ".":
             # Between commas, one column's "12,5" does not make another's 1.234 a thousand.
             marks |= {spelling.either for spelling in column.tally.counts if spelling} - {""}
         return one.settle_numbers(column, rules, marks, guess)

@@ -24,6 +24,7 @@ MOSTLY_NUMBERS = 0.75
 PARTLY_NUMBERS = 0.25
 # So many different words, in this share of the cells, are no typing mistakes.
 _MANY_WORDS, _MANY_WORDS_SHARE = 5, 0.1
+_FEW_VALUES = 10
 # A column is sampled in short runs of rows.
 _SAMPLED, _RUN = 200, 25
 # Such as PC 17599 or 85123A among ticket or stock numbers.
@@ -129,11 +130,10 @@ def settle_dates(column: Column, rules: Rules, order: str | None) -> Column:
     return Column(first, ColumnGuess("date"), column.text)
 
 
-def is_ticked(column: Column, rules: Rules) -> bool:
-    """Whether cells such as 1,3 are better read as lists than as numbers."""
+def is_ticked(column: Column, rules: Rules, marks: set[str]) -> bool:
+    """Whether cells such as 1,3 are better read as lists, in a file with these decimal marks."""
     commas = column.tally and (column.tally.mark == "," or None in column.tally.counts)
-    semicolons = rules.usual_mark == ","
-    return bool(commas) and numbers.ticked_boxes(column.values, rules.is_missing, semicolons)
+    return bool(commas) and numbers.ticked_boxes(column.values, rules.is_missing, marks)
 
 
 def as_lists(column: Column, rules: Rules) -> Column:
@@ -270,6 +270,8 @@ def _are_names(cells: pl.Series, tally: Tally) -> bool:
     whole = not tally.count(lambda one: one.form == "fraction" or one.unit)
     if whole and not chunks.every(lambda part: ~part.str.contains(_IDENTIFIER), cells):
         return True
+    if whole and tally.counts[None] > 2 and len(chunks.distinct(cells, _FEW_VALUES)) <= _FEW_VALUES:
+        return True  # Such as 0, 1, 2 and 3+.
     if tally.counts[None] < max(_MANY_WORDS, _MANY_WORDS_SHARE * tally.counts.total()):
         return False
     lettered = chunks.mapped(lambda part: part.filter(part.str.contains(r"\p{L}")), cells)

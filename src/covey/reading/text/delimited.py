@@ -125,7 +125,7 @@ def _without_remarks(source: Source, delimiter: str, layout: Layout, first: int)
         cells = next(csv.reader([text.decode(errors="replace")], delimiter=delimiter))
         if "".join(cells).strip():
             lines.insert(0, Line(number, cells))
-    if not (count := closing_remarks(lines, len(layout.names))):
+    if not (count := closing_remarks(lines, layout)):
         return source
     layout.notes.append(remarks_note(lines[-count]))
     end = len(data) - sum(map(len, tail[lines[-count].number :]))

@@ -79,6 +79,8 @@ def _is_prose(lines: list[str]) -> bool:
         lines
     ):
         return False
+    if len(lines) > 4 and len({len(_words(line)) for line in lines}) == 1:
+        return False
     bare = [re.sub(r'^"(?:[^"]|"")*"$', "", line) for line in lines]
     if 2 * sum(re.search(r"[,;|]\S|[,;|]$|\||\S {2,}\S", line) is not None for line in bare) >= len(
         bare

@@ -23,9 +23,11 @@ _LABEL = re.compile(
     rf"({UNIT}|(?-i:[AVWKNJCF])|deg ?[CF]?|degrees?|units?|count|avg|smp|max|tot|std|int(eger)?"
     r"|float|double|number|numeric|real|date(time)?)[-^]?[123²³]?"
     r"(( ?/ ?|[ ·*])\w{1,4}[-^]?[123²³]?){0,3}"
-    r"|\(.+\)|\[.+\]|\{.+\}|\S+ .+\?|[ymdh]{2,4}([-/.: ][ymdhs]{2,4})+",
+    r"|\(.+\)|\[.+\]|\{.+\}|\w.+\?|\w{1,5}/\w{2,5}|[ymdh]{2,4}([-/.: ][ymdhs]{2,4})+"
+    rf"|(.+ in |({UNIT}) )\w+|percent|utc",
     re.IGNORECASE | re.DOTALL,
 ).fullmatch
+_ALSO_A_WORD = re.compile(r"(?i)\w|bar|in|min|max|days?|years?|count|real|date|ha").fullmatch
 
 
 class Line(NamedTuple):
@@ -165,21 +167,28 @@ class Grid:
     def is_annotation(self, i: int, top: int) -> bool:
         """Whether a line under the names in line `top` is a rule, units or questions."""
         cells, names = self.lines[i].cells, self.lines[top].cells
-        if all(re.fullmatch(r"[-=+: ]*", cell) for cell in cells):
-            return True
-        words = [j for j, kind in zip(self.typed, self.kinds[i], strict=True) if kind == "w"]
+        if all(re.fullmatch(r"[-=+: ]*|[0-9]+[snd]", cell) for cell in cells) and not self.is_data(
+            i
+        ):
+            return True  # A rule, or widths and types as the US Geological Survey writes them.
+        pairs = list(zip(self.typed, self.kinds[i], strict=True))
+        words = [j for j, kind in pairs if kind == "w"]
         texts = [cells[j].strip() for j in self.texts if j < len(cells)]
         below = {cell.strip() for j in self.texts for cell in self.column(j, i + 1)}
-        if "v" in self.kinds[i] or not words or (below - {""}) & set(texts):
-            return False
-        labels = sum(
-            bool(_LABEL(cells[j].strip()))
-            or _squeezed(cells[j : j + 1]) == _squeezed(names[j : j + 1])
+        values = [cells[j].strip() for j, kind in pairs if kind == "v"]
+        if set(values) - {"1"} or len(values) >= len(words) or (below - {""}) & set(texts):
+            return False  # A ratio's unit is 1.
+        labels = [
+            cells[j].strip()
             for j in words
-        )
+            if _LABEL(cells[j].strip())
+            or _squeezed(cells[j : j + 1]) == _squeezed(names[j : j + 1])
+        ]
+        telling = not all(map(_ALSO_A_WORD, labels))
+        labelled = 3 * len(labels) >= len(words) if telling else 2 * len(labels) > len(words)
         unnamed = bool(texts) and all(map(is_missing, texts)) and "" not in below
         phrases = {cells[j] for j in words if len(cells[j].split()) > 2}
-        return 2 * labels >= len(words) or unnamed or len(phrases) == len(self.typed) > 1
+        return labelled or unnamed or len(phrases) == len(self.typed) > 1
 
     def is_numbered(self, i: int) -> bool | None:
         """Whether a line of numbers is names: years, 0 1 2 3, or a scale. None if it may be."""
@@ -206,24 +215,27 @@ class Grid:
                 return True
         if len(numbers) < 2:
             return False
-        ordered = min(steps) > 0 or max(steps) < 0
-        rarely = not any(
-            len(row) == len(names) and _is_ordered(list(row.values())) for row in below
-        )
-        if ordered and len(numbers) >= 8 and (rarely or (steps == {1} and whole and fractions)):
+        count, ordered = len(numbers), _is_ordered(numbers)
+        rising = sum(len(row) == count and _is_ordered(list(row.values())) for row in below)
+        if ordered and count >= 8 and (not rising or (steps == {1} and whole and fractions)):
             return True
-        if labelled and ordered and len(numbers) > 2 and (len(steps) == 1 or (whole and fractions)):
-            return True
-        if whole and numbers == list(range(len(numbers))):
-            return fractions or labelled or (None if len(numbers) > 3 else False)
-        if len(below) >= 5 and all(
-            _is_outside(v, [r[j] for r in below if j in r]) for j, v in names.items()
+        if whole and numbers == list(range(count)):
+            return fractions or labelled or (None if count > 3 else False)
+        columns = {j: [row[j] for row in below if j in row] for j in names}
+        # Each of these is rare in a row of data, given enough rows to compare it with.
+        enough = len(below) >= 5
+        scale = ordered and count > 2 and 3 * rising <= len(below)
+        even = scale and count > 3 and len(steps) == 1
+        rounder = enough and whole and all(any(v % 1 for v in row.values()) for row in below)
+        beyond = enough and all(_is_outside(v, columns[j], 0) for j, v in names.items())
+        far = enough and all(_is_outside(v, columns[j], 3) for j, v in names.items())
+        if labelled:
+            return scale or far or (ordered and count > 2 and (len(steps) == 1 or rounder))
+        if (scale and count > 3 and (far or rounder or (even and beyond))) or (
+            ordered and whole and far
         ):
-            plain = ordered and (len(numbers) > 2 or (whole and fractions))
-            return labelled or plain or (None if whole and fractions else False)
-        if whole and fractions and len(numbers) > 3 and len(steps) == 1 and len(below) >= 5:
-            return None
-        return False
+            return True
+        return None if far or (enough and even) or (scale and rounder and beyond) else False
 
     def _is_odd_label(self, i: int) -> bool:
         """Such as `sample` above s0, s1 and s2."""
@@ -254,9 +266,9 @@ class Grid:
         shared = [j for j in self.typed if 0 < j < len(groups) and groups[j - 1] == groups[j] != ""]
         if not shared or len(set(groups)) < 2 or any(is_missing(lower[j]) for j in shared):
             return None
-        if len(set(filter(None, lower))) == self.filled[i + 1]:
-            names = [own or group for group, own in zip(upper, lower, strict=True)]
-            return names if names != lower and upper[shared[0]] in ("", groups[shared[0]]) else None
+        unnamed = any(group and not own for group, own in zip(upper, lower, strict=True))
+        if len(set(filter(None, lower))) == self.filled[i + 1] and not unnamed:
+            return None
         pairs = zip(groups, lower, strict=True)
         names = [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
         return names if len(set(filter(None, names))) == sum(map(bool, names)) else None
@@ -270,10 +282,10 @@ def _is_ordered(values: list[float]) -> bool:
     return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
 
 
-def _is_outside(value: float, others: list[float]) -> bool:
-    """Whether the value is further from the others than three times their range."""
+def _is_outside(value: float, others: list[float], ranges: int) -> bool:
+    """Whether the value is further from the others than so many times their range."""
     low, high = min(others, default=value), max(others, default=value)
-    return high > low and not low - 3 * (high - low) <= value <= high + 3 * (high - low)
+    return high > low and not low - ranges * (high - low) <= value <= high + ranges * (high - low)
 
 
 def _is_year(value: float) -> bool:

@@ -16,7 +16,7 @@ import polars as pl
 from covey.reading.guesses import Guesses
 from covey.reading.options import ReadOptions
 from covey.reading.table import Cells, Table, folded, unique_names
-from covey.reading.text.grid import Grid, Line, commonest, sort_of
+from covey.reading.text.grid import Grid, Line, commonest, is_sentence, sort_of
 from covey.reading.text.spelling import is_missing, is_number, quoted, unguarded
 from covey.runtime import limits
 from covey.runtime.arguments import argument
@@ -112,16 +112,19 @@ def find_layout(name: str, lines: Sequence[Line], options: ReadOptions, known: G
     return Layout(names, skipped + start, heading, notes, finder.hint(top, start))
 
 
-def closing_remarks(lines: Sequence[Line], width: int) -> int:
+def closing_remarks(lines: Sequence[Line], layout: Layout) -> int:
     """How many of the last lines are notes under the table, such as its source."""
-    count = 0
+    count, width = 0, len(layout.names)
     for i in reversed(range(1, len(lines)) if width > 1 else []):
-        filled = lines[i].filled
-        marked = _REMARK(filled[0]) and (len(filled) == 1 or len(lines[i].cells) != width)
-        if not marked and (len(filled) > 1 or sort_of(filled[0]) != "word"):
+        cells, filled = lines[i].cells, lines[i].filled
+        marked = _REMARK(filled[0]) and (len(filled) == 1 or len(cells) != width)
+        named = [j for j, name in enumerate(layout.names) if name]
+        aside = bool(named) and not "".join(cells[: named[-1] + 1]).strip()
+        if not (marked or aside) and (len(filled) > 1 or sort_of(filled[0]) != "word"):
             break
-        spaced = lines[i].number > lines[i - 1].number + 1
-        if marked or (spaced and " " in filled[0] and not _is_double_spaced(lines[:i])):
+        spaced = lines[i].number > lines[i - 1].number + 1 and not _is_double_spaced(lines[:i])
+        prose = " " in filled[0] if len(cells) < width else is_sentence(filled[0])
+        if marked or (spaced and (prose or aside)):
             count = len(lines) - i
     return count
 
@@ -340,14 +343,24 @@ class _Finder:
             )
 
     def _refuse_table_above(self, top: int) -> None:
-        """Three lines in a row with the same two or more columns of numbers are no title."""
+        """Three lines in a row with numbers in the same columns are no title.
 
-        def numbers(line: Line) -> list[int]:
-            found = [j for j, cell in enumerate(line.cells) if is_number(cell)]
-            return found if len(found) > 1 and not line.cells[0].startswith("#") else []
+        With one column they may be details such as `Rows,344`, unless names stand above them.
+        """
 
-        for columns, run in groupby(self.lines[:top], numbers):
-            if columns and len(rows := list(run)) > 2:
+        def numbers(i: int) -> list[int]:
+            cells = self.lines[i].cells
+            return (
+                [] if cells[0].startswith("#") else [j for j, c in enumerate(cells) if is_number(c)]
+            )
+
+        for columns, run in groupby(range(top), numbers):
+            first, *others = run
+            rows = [self.lines[i] for i in (first, *others)]
+            opens = first == 1 or (first > 1 and self.grid.follows_gap(first - 1))
+            named = opens and len(self.lines[first - 1].filled) == len(rows[0].filled)
+            closes = first + len(rows) == top or self.grid.follows_gap(first + len(rows))
+            if len(rows) > 2 and (len(columns) > 1 or (columns and named and closes)):
                 raise InputError(
                     f"{self.name}, line {rows[0].number}: there are rows of numbers above the table"
                     f" that starts on line {self.lines[top].number}. Give each table a file of its"

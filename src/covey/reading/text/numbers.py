@@ -132,10 +132,11 @@ def plain_fractions(
     return _cast(column, pl.Float64, is_missing)
 
 
-def ticked_boxes(column: pl.Series, is_missing: IsMissing, semicolons: bool) -> bool:
+def ticked_boxes(column: pl.Series, is_missing: IsMissing, marks: set[str]) -> bool:
     """Whether cells such as 1, 3 and 1,3 list the options that were chosen.
 
-    Between semicolons a decimal comma is to be expected, so it takes a list of three to tell.
+    `marks` are the decimal marks that the rest of the file leads one to expect. Against a comma, it
+    takes a list of three to tell.
     """
     cells = [cell.strip() for cell in chunks.distinct(column, 4096) if not is_missing(cell)]
     if not all(re.fullmatch(r"[1-9][0-9]?(, ?[1-9][0-9]?)*", cell) for cell in cells):
@@ -149,8 +150,8 @@ def ticked_boxes(column: pl.Series, is_missing: IsMissing, semicolons: bool) -> 
     alone, listed = {b[0] for b in lists if len(b) == 1}, {box for b in several for box in b}
     halves = all(boxes[1] == 5 for boxes in several)
     rising = all(first < second for first, second in several)
-    like_options = listed <= alone or (rising and 2 * len(listed & alone) > len(listed))
-    return like_options and not (halves or semicolons)
+    familiar = 2 * len(listed & alone) > len(listed) or (marks == {"."} and len(several) > 2)
+    return (listed <= alone or (rising and familiar)) and not halves and "," not in marks
 
 
 def _tidied(part: pl.Series) -> pl.Series:
@@ -161,7 +162,10 @@ def _tidied(part: pl.Series) -> pl.Series:
 
 def _shapes(part: pl.Series) -> pl.Series:
     """Each digit as a 1, but for a 0 that starts a run of them."""
-    return _tidied(part).alias("shape").str.replace_all(r"[2-9]|(?-u:\B)0", "1")
+    part = _tidied(part).alias("shape")
+    if (part.str.ends_with("m2") | part.str.ends_with("m3")).any():
+        part = part.str.replace("m2$", "m²").str.replace("m3$", "m³")
+    return part.str.replace_all(r"[2-9]|(?-u:\B)0", "1")
 
 
 def _cast(

@@ -15,10 +15,10 @@ from covey.runtime import chunks
 
 _NINES = r"99+(\.9+|\.25)?|9\.99+|3276[78]|214748364[78]|[0-9.]+e\+[3-9][0-9]+"
 _ROUND = r"[1-9]00+"
-_OTHERS = r"9+[5-8]|66+|77+|88+"
-# Surveys use these too, but so do thermometers, so they take more evidence.
+_CODE = rf"{_NINES}|{_ROUND}|9+[5-8]|66+|77+|88+"
+# Surveys use these too, but so do thermometers. Like any other whole number, they take more proof.
 _SMALL = r"[1789]"
-_SMALL_REPEATS, _SMALL_VALUES = 5, 5
+_OFTEN, _VARIED = 5, 5
 _MOST_CODES = 4
 
 
@@ -28,7 +28,7 @@ def find_sentinels(
     """The codes in columns whose `lows` are negative. Without `afresh`, only the `known` ones."""
     own = {c.name: _own(c, lows[c.name], known.get(c.name)) if afresh else [] for c in columns}
     earlier = {code for guess in known.values() for code in guess.missing}
-    established = {code for code in earlier.union(*own.values()) if code < -9}
+    established = {code for code in earlier.union(*own.values()) if _looks(_CODE, code)}
 
     found = {}
     for column in columns:
@@ -60,7 +60,9 @@ def _looks(pattern: str, value: float) -> bool:
 def _own(column: pl.Series, low: Any, known: ColumnGuess | None) -> list[float]:
     """The longest run of the column's lowest values that are codes by its own evidence."""
     lows = [low]
-    while len(lows) <= _MOST_CODES and _looks(f"{_NINES}|{_ROUND}|{_OTHERS}|{_SMALL}", lows[-1]):
+    while len(lows) <= _MOST_CODES and (
+        _looks(f"{_CODE}|{_SMALL}", lows[-1]) or (len(lows) == 1 and low % 1 == 0)
+    ):
         above: list[Any] = [part.filter(part > lows[-1]).min() for part in chunks.slices(column)]
         if (following := min((v for v in above if v is not None), default=None)) is None:
             alone = len(lows) == 1 and _looks(_NINES, low) and not (known and known.least <= low)
@@ -83,10 +85,13 @@ def _longest(column: pl.Series, lows: list[Any], known: ColumnGuess | None) -> l
 def _are_codes(column: pl.Series, codes: list[float], low: float, high: float) -> bool:
     """`low` and `high` bound the rest of the column."""
     nearest, repeats = codes[-1], count_of(column, codes)
-    if _looks(_SMALL, nearest):
-        varied = len(chunks.distinct(column, 99)) - len(codes) >= _SMALL_VALUES
-        apart = low >= 0 and low - nearest > 1
-        return column.dtype.is_integer() and varied and apart and repeats >= _SMALL_REPEATS
+    if not all(_looks(_CODE, code) for code in codes):
+        small = all(_looks(f"{_CODE}|{_SMALL}", code) for code in codes)
+        if low < 0 or repeats < 2 or (len(codes) > 1 and not small):
+            return False
+        gap, often = low - nearest, repeats >= _OFTEN
+        apart = (small and gap > 5) or (often and (gap >= 2 or high > -100 * nearest))
+        return apart and len(chunks.distinct(column, 99)) - len(codes) >= _VARIED
     far = nearest < low - (high - low) and high > low
     if all(_looks(_NINES, code) for code in codes):
         return far or (repeats > 1 and low >= 0)

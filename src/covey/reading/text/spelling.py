@@ -25,7 +25,7 @@ LOOK_ALIKES |= {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%$"}
 _CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]"
 _MONEY = "USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr|zł"
 _MEASURE = (
-    r"[nµμumcdk]?m[²³]?|[µμumk]?g|[µμumcd]?[lL]|[nµμum]?s|sec|min|hr?s?|days?|yrs?|years?|in|ft|mi"
+    r"[nµμumcdk]?m[23²³]?|sq ft|sq m|fl oz|[µμumk]?g|[µμumcd]?[lL]|[nµμum]?s|sec|min|hr?s?|days?|yrs?|years?|in|ft|mi"
     r"|lbs?|oz|ha|mph|kph|kmh|rpm|bpm|ppm|ppb|[kMG]?Hz|[kMG]Wh?|m[VA]|[hkM]?Pa|m?bar|psi|mmHg|k?cal"
     r"|kJ|dBm?|m?mol|°[CF]?|℃"
 )
@@ -47,7 +47,7 @@ _missing = re.compile(MISSING).match
 _fits = {mark: re.compile(pattern).match for mark, pattern in NUMBER.items()}
 _parts = re.compile(
     rf"[-+(]?(?:(?P<before>{_CURRENCY}|(?:{_MONEY})(?= )) ?)?[-+(]?(?P<digits>{DIGITS})[-)]?"
-    rf"(?: ?(?P<after>{UNIT})| (?P<word>[^\W\d_]+))?[-)]?"
+    rf"(?: ?(?P<after>{UNIT})|(?P<word> [^\W\d_]+|[kKMGT]B|k?[VW]|px))?[-)]?"
 ).fullmatch
 _plain = re.compile(r"-?[0-9]+(\.[0-9]+)?").fullmatch
 _as_plain = str.maketrans(LOOK_ALIKES)
@@ -86,7 +86,7 @@ def spelling_of(cell: str) -> Spelling | None:
     signs = re.sub(r"[^-+()]", "", cell.replace(digits, ""))
     if not marks or signs not in ("", "-", "+", "()") or (before and (after or word)):
         return None
-    unit = before or after or word or ""
+    unit = before or after or (word or "").strip()
     unit = unit.removesuffix("s") if len(unit) > 2 else unit
     either = "".join(mark for mark in marks if mark in digits) if marks == ".," else ""
     if re.fullmatch(r"0[0-9]+|-?[0-9]{19,}", cell):
