@@ -203,11 +203,3 @@ def _decoded(album: "Album", size: tuple[int, ...] | None, known: Guesses) -> Ar
     return Array(
         album.name, found.values, found.album.listing, originals=found.album, guesses=guesses
     )
-
-
-def load(path: Path, options: ReadOptions) -> Table | Array:
-    """For store/answer_sheet.py, until it calls `read_table` and `as_typed` itself."""
-    found = read_table(path, replace(options, na=""))
-    if isinstance(found, Table):
-        found.frame = pl.DataFrame(found.as_typed(found.frame.columns))
-    return found
