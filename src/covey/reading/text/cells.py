@@ -165,9 +165,9 @@ def _proven_mark(column: Column) -> str:
 def _kind(column: pl.Series) -> str:
     if not column.count():
         return "empty"
-    return (
-        "date" if column.dtype.is_temporal() else "flag" if column.dtype == pl.Boolean else "number"
-    )
+    if column.dtype.is_temporal():
+        return "date"
+    return "flag" if column.dtype == pl.Boolean else "number"
 
 
 def _without_words(column: pl.Series, words: list[str]) -> pl.Series:

@@ -8,7 +8,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 
 import polars as pl
@@ -59,7 +59,7 @@ def read_delimited(source: Source, options: ReadOptions, known: Guesses) -> Cell
         found = read_bulk(source, delimiter, rows, layout, options.decimal)
     frame = found[0] if found else _by_lines(source, delimiter, layout)
 
-    place = partial(_place, source.reopener(), delimiter, layout)
+    place = cache(partial(_place, source.reopener(), delimiter, layout))
     cells = layout.cells(source.name, frame, place)
     cells.usual_mark, cells.layout["delimiter"] = _USUAL_MARKS.get(delimiter), delimiter
     if found:

@@ -84,10 +84,13 @@ def _longest(column: pl.Series, lows: list[Any], known: ColumnGuess | None) -> l
 
 def _are_codes(column: pl.Series, codes: list[float], low: float, high: float) -> bool:
     """`low` and `high` bound the rest of the column."""
+    usual = all(_looks(_CODE, code) for code in codes)
+    if low < 0 and not usual:
+        return False
     nearest, repeats = codes[-1], count_of(column, codes)
-    if not all(_looks(_CODE, code) for code in codes):
+    if not usual:
         small = all(_looks(f"{_CODE}|{_SMALL}", code) for code in codes)
-        if low < 0 or repeats < 2 or (len(codes) > 1 and not small):
+        if repeats < 2 or (len(codes) > 1 and not small):
             return False
         gap, often = low - nearest, repeats >= _OFTEN
         apart = (small and gap > 5) or (often and (gap >= 2 or high > -100 * nearest))

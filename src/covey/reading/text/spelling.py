@@ -25,9 +25,9 @@ LOOK_ALIKES |= {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%$"}
 _CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]"
 _MONEY = "USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr|zł"
 _MEASURE = (
-    r"[nµμumcdk]?m[23²³]?|sq ft|sq m|fl oz|[µμumk]?g|[µμumcd]?[lL]|[nµμum]?s|sec|min|hr?s?|days?|yrs?|years?|in|ft|mi"
-    r"|lbs?|oz|ha|mph|kph|kmh|rpm|bpm|ppm|ppb|[kMG]?Hz|[kMG]Wh?|m[VA]|[hkM]?Pa|m?bar|psi|mmHg|k?cal"
-    r"|kJ|dBm?|m?mol|°[CF]?|℃"
+    r"[nµμumcdk]?m[23²³]?|sq ft|sq m|fl oz|[µμumk]?g|[µμumcd]?[lL]|[nµμum]?s|sec|min|hr?s?|days?"
+    r"|yrs?|years?|in|ft|mi|lbs?|oz|ha|mph|kph|kmh|rpm|bpm|ppm|ppb|[kMG]?Hz|[kMG]Wh?|m[VA]"
+    r"|[hkM]?Pa|m?bar|psi|mmHg|k?cal|kJ|dBm?|m?mol|°[CF]?|℃"
 )
 UNIT = rf"%|‰|{_CURRENCY}|{_MONEY}|(?:{_MEASURE})(?:/(?:{_MEASURE}))?"
 
