@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oracles import hostile, squared_distances
 
 from covey.engine.rows import as_rows
-from covey.engine.search import groups, planning
+from covey.engine.search import planning
 from covey.engine.search.heap import NOBODY
 from covey.engine.search.leading import SCALES, Leading
 from covey.engine.search.nearest import Index
@@ -54,25 +54,25 @@ def test_pruning_loses_no_neighbour(X, k, directions, switches):
     assume(points.factors.all())
     queries = points if same else as_rows(X[::3], cosine)
     limit = np.median(plain_distances(queries.take(slice(1)), points)) if limited else np.inf
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(groups, "STRETCH", 8)
-        pruned = Pruned(Scan(points, 0), leading_of(points, directions) if directions else None)
+    leading = leading_of(points, directions) if directions else None
+    pruned = Pruned(Scan(points, 0), leading, groups=1 + len(X) // (400 if k == 1 else 12))
     found, expected = pruned.search(queries, k, limit), plain_nearest(queries, points, k)
     inside = expected.distances <= limit
     np.testing.assert_array_equal(found.indices, np.where(inside, expected.indices, NOBODY))
     np.testing.assert_array_equal(found.distances[inside], expected.distances[inside])
+    np.testing.assert_array_equal(pruned.scan.search(queries, k, limit).indices, found.indices)
 
 
-@pytest.mark.parametrize(("kind", "pruned"), [("noise", False), ("flat", True), ("groups", True)])
-def test_a_long_search_is_pruned_unless_the_rows_are_noise(kind, pruned, monkeypatch):
+@pytest.mark.parametrize("kind", ["noise", "flat", 20, 80])
+def test_a_long_search_is_pruned_unless_the_rows_are_noise(kind, monkeypatch):
     monkeypatch.setattr(planning, "WORTH_PRUNING", 0)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(9000, 200))
     X = flattened(X) if kind == "flat" else X
-    X += 20 * X[rng.integers(20, size=len(X))] if kind == "groups" else 0
+    X += 20 * X[rng.integers(kind, size=len(X))] if kind in (20, 80) else 0
     rows = as_rows(X)
     plan = planning.planned(Scan(rows, 0), rows, 5, np.inf)
-    assert (plan is not None) == pruned
+    assert (plan is not None) == (kind != "noise")
     np.testing.assert_array_equal(
         Index(rows).search(rows, 5).indices[:9], squared_distances(X[:9], X).argsort()[:, :5]
     )

@@ -26,14 +26,19 @@ MOST_RANKED = 64
 LONGEST_QUEUE = 2**16
 _ROOM = LANES * (STRETCH + 1)
 _AHEAD = 4
+OWN_ORDER = np.empty(0, np.int32)
 
 
 class Sides(NamedTuple):
-    """Queries and points that were packed with one precision."""
+    """Queries and points that were packed with one precision.
+
+    `order` has the number of each packed point, or is empty if they are in their own order.
+    """
 
     precision: Precision
     panels: Panels
     points: Points
+    order: np.ndarray
 
 
 class Candidates(NamedTuple):
@@ -87,7 +92,7 @@ def begin(sides: Sides, found: Neighbours, state: Candidates, count: int) -> Non
 @inline
 def add(sides: Sides, p: int, state: Candidates, size: int, queued: int) -> int:
     """Screen panel p against the first `size` listed points. Returns the queue's new length."""
-    (precision, panels, packed), ids, bounds = sides, state.ids, state.bounds
+    (precision, panels, packed, _), ids, bounds = sides, state.ids, state.bounds
     screen.lower_bounds(precision, panels, p, packed, ids, size, bounds)
     limit, passing, hits = v.load(state.limits, p), 0, state.points[queued:]
     for s in range(size):
@@ -134,6 +139,8 @@ def measure(
         place, at = np.uint32(places[entry]), np.uint64(kept)
         places[at], state.points[at] = place, state.points[entry]
         kept += state.lower[entry] <= limits[place >> 4, place & 15]
+    for entry in range(kept if sides.order.size else 0):
+        state.points[entry] = sides.order[np.uint32(state.points[entry])]
     for entry in range(kept):
         fetch(points, state.points[np.uint64(min(entry + _AHEAD, kept - 1))])
         p, lane = np.uint32(places[entry] >> 4), np.uint32(places[entry] & 15)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey.engine.linalg.blas import one_blas_thread
 from covey.engine.rows import SQUARED, Rows, as_rows
 from covey.engine.search.candidates import STRETCH
 from covey.engine.search.heap import Neighbours
@@ -17,7 +18,8 @@ from covey.runtime import spill
 from covey.runtime.spans import strided
 
 _ROUNDS = 4
-_MOST_GROUPS = 4096
+_MOST_GROUPS = 2**15
+_CHAIN_DIRECTIONS = 24
 _SAMPLE_A_GROUP = 16
 
 
@@ -29,12 +31,15 @@ class Groups(NamedTuple):
     radii: np.ndarray
 
 
-def group_count(count: int) -> int:
-    return max(1, min(count // STRETCH, int(2 * count**0.5), _MOST_GROUPS))
+def group_counts(count: int) -> list[int]:
+    """The numbers of groups to choose from. More than the first pay only for as many clusters."""
+    usual = max(1, min(count // STRETCH, int(2 * count**0.5), _MOST_GROUPS))
+    more = (usual << doublings for doublings in range(1, 5))
+    return [usual, *(n for n in more if n <= min(count // 48, _MOST_GROUPS))]
 
 
-def choose_centres(points: Rows) -> Rows:
-    count, rng = group_count(len(points.values)), np.random.default_rng(0)
+def choose_centres(points: Rows, count: int) -> Rows:
+    rng = np.random.default_rng(0)
     sample = points.take(strided(len(points.values), _SAMPLE_A_GROUP * count)).to_float64()
     rows, labels = as_rows(sample), np.zeros(len(sample), np.int64)
     squared, chosen = np.ones(len(sample)), 0
@@ -49,13 +54,19 @@ def choose_centres(points: Rows) -> Rows:
     return as_rows(_chained(np.add.reduceat(sample[labels.argsort()], starts) / sizes[:, None]))
 
 
+@one_blas_thread()
 def _chained(centres: np.ndarray) -> np.ndarray:
-    """Each centre is followed by the nearest of those left, so that adjacent groups are alike."""
-    centred = centres - centres[0]
-    halves, order = np.square(centred).sum(axis=1) / 2, [0]
+    """Each centre is followed by the nearest of those left, so that adjacent groups are alike.
+
+    Nearness is judged along a few random directions, which is quicker.
+    """
+    directions = np.random.default_rng(0).normal(size=(_CHAIN_DIRECTIONS, centres.shape[1]))
+    along = directions @ (centres - centres[0]).T
+    along = (along / (np.abs(along).max() or 1)).astype(np.float32)
+    halves, order = np.square(along).sum(axis=0) / 2, [0]
     while len(order) < len(centres):
         halves[order[-1]] = np.inf
-        order.append(int((halves - np.einsum("ij,j", centred, centred[order[-1]])).argmin()))
+        order.append(int((halves - along[:, order[-1]] @ along).argmin()))
     return centres[order]
 
 

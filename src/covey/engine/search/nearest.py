@@ -70,6 +70,7 @@ class Index:
         if many and self.metric == SQUARED and not self._meets_zeros(queries):
             self._pruned = self._pruned or planned(self._scan, queries, k, limit)
             if self._pruned:
+                self._scan = self._pruned.scan
                 check_search("pruned search", _by_pruning, queries, self.points)
                 return self._pruned.search(queries, k, limit)
         return self._scan.search(queries, k, limit)
@@ -128,7 +129,7 @@ def _by(method: type[Scan | tree.Tree], queries: Rows, points: Rows, k: int) -> 
 def _by_pruning(queries: Rows, points: Rows, k: int) -> Neighbours:
     scan = Scan(points, SQUARED)
     leading = Leading.of(points.to_float64(), scan.precision, 23)
-    return Pruned(scan, leading).search(queries, k, math.inf)
+    return Pruned(scan, leading, groups=12).search(queries, k, math.inf)
 
 
 def nearest(queries: Rows, points: Rows, k: int = 1, metric: int = SQUARED) -> Neighbours:

@@ -4,15 +4,17 @@ A few of the queries are searched for in full. Their limits, against a sample of
 what share of the groups and of the heads would pass. On noise all do, and the plain scan is kept.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from covey.engine.rows import Rows
-from covey.engine.search.groups import group_count
+from covey.engine.search.groups import group_counts
 from covey.engine.search.heap import Limit
 from covey.engine.search.leading import SCALES, Leading
 from covey.engine.search.pairs import all_distances
-from covey.engine.search.precision import Precision, plain_precision
-from covey.engine.search.pruning import Pruned
+from covey.engine.search.precision import plain_precision
+from covey.engine.search.pruning import FIRST_GROUPS, Pruned
 from covey.engine.search.scan import Scan
 from covey.engine.simd.vectors import LANES
 from covey.runtime.spans import strided
@@ -22,6 +24,8 @@ WORTH_PRUNING = 300_000_000
 LEAST_POINTS = 8192
 # Pruning is used if its estimate is under this share of the scan's.
 LARGEST_SHARE = 0.8
+# More groups than usual are tried only if no share is under this.
+_GOOD_SHARE = 0.3
 _HEAD_WIDTHS = 16, 24, 32, 48, 64, 96, 128
 _TRIED_POINTS = 512
 _FITTED_POINTS = 2048
@@ -29,35 +33,33 @@ _FITTED_POINTS = 2048
 _UNRELATED = 5
 
 
-def scan_cost(scan: Scan, queries: Rows) -> float:
-    return len(queries.values) / LANES * len(scan.points.values) * scan.precision.pair_cost
+class _Plan(NamedTuple):
+    """`share` is the pruned search's time over the scan's."""
+
+    leading: Leading | None
+    groups: int
+    share: float
 
 
 def planned(scan: Scan, queries: Rows, k: int, limit: Limit) -> Pruned | None:
     """The cheapest pruned search, if any beats the scan."""
     count, total = len(queries.values), len(scan.points.values)
-    if scan_cost(scan, queries) < WORTH_PRUNING or total < LEAST_POINTS:
+    cost = count / LANES * total * scan.precision.pair_cost
+    counts = [groups for groups in group_counts(total) if 4 * groups <= count]
+    if cost < WORTH_PRUNING or total < LEAST_POINTS or not counts:
         return None
-    if count < 4 * group_count(total):
-        return None
-    some = strided(count, LANES)
-    tried = queries.take(np.arange(*some.indices(count)))
-    limits = scan.search(tried, k, np.broadcast_to(limit, (count, 1))[some]).distances[:, -1:]
-    others = scan.points.take(total - 1 - np.arange(*strided(total, _TRIED_POINTS).indices(total)))
-    full, options = scan.precision, []
-    for leading in None, *_candidates(scan, scan_cost(scan, queries)):
-        if leading:
-            squared = all_distances(leading.heads(tried), leading.heads(others)) / full.scale**2
-        else:
-            squared = all_distances(tried, others)
-        options.append((_share(full, leading, squared, limits, count, total), leading))
-    share, leading = min(options, key=lambda option: option[0])
-    return Pruned(scan, leading, share) if share < LARGEST_SHARE else None
+    trial = _Trial(scan, queries, k, limit)
+    plans = [trial.plan(leading, counts[0]) for leading in (None, *_candidates(scan, cost))]
+    for groups in counts[1:]:
+        if min(plan.share for plan in plans) > _GOOD_SHARE:
+            plans.append(trial.plan(None, groups))
+    best = min(plans, key=lambda plan: plan.share)
+    return Pruned(scan, *best) if best.share < LARGEST_SHARE else None
 
 
 def _candidates(scan: Scan, cost: float) -> list[Leading]:
     (total, width), full = scan.points.values.shape, scan.precision
-    widths = [m for m in _HEAD_WIDTHS if _head_cost(m) < full.pair_cost / 2]
+    widths = [m for m in _HEAD_WIDTHS if plain_precision(m).pair_cost < full.pair_cost / 2]
     if not widths or not SCALES[0] < full.scale < SCALES[1]:
         return []
     # Finding the directions may take a thirtieth of the scan's time.
@@ -67,28 +69,38 @@ def _candidates(scan: Scan, cost: float) -> list[Leading]:
     return [leading.first(m - 1) for m in widths if m - 1 <= len(leading.directions)]
 
 
-def _head_cost(width: int) -> float:
-    return plain_precision(width).pair_cost
+class _Trial:
+    """A few of the queries, and the limits that they end with."""
 
+    def __init__(self, scan: Scan, queries: Rows, k: int, limit: Limit) -> None:
+        self._scan, self._count = scan, len(queries.values)
+        some = np.arange(*strided(self._count, LANES).indices(self._count))
+        self._queries, limit = queries.take(some), np.broadcast_to(limit, (self._count, 1))[some]
+        self._limits = scan.search(self._queries, k, limit).distances[:, -1:]
 
-def _share(
-    full: Precision,
-    leading: Leading | None,
-    squared: np.ndarray,
-    limits: np.ndarray,
-    count: int,
-    total: int,
-) -> float:
-    """The pruned search's time over the scan's, from the tried pairs' squared distances."""
-    groups, width = group_count(total), len(full.origin)
-    coarse = leading.precision if leading else full.finest_quick()
-    radius = np.median(np.sqrt(np.quantile(squared, min(1, 2 / groups), axis=1)))
-    visited = min(1, 1.5 * np.mean(np.sqrt(squared) <= np.sqrt(limits) + 1.3 * radius) + 6 / groups)
-    pair = visited * full.pair_cost
-    a_row = 100 + 2 * groups * coarse.pair_cost / LANES
-    if leading:
-        passed = 1 - (1 - np.mean(squared <= limits)) ** _UNRELATED
-        pair = visited * coarse.pair_cost + min(visited, passed) * 1.3 * full.pair_cost
-        a_row += width * (0.5 + len(coarse.origin) / 100)
-    pairs = count * total / LANES
-    return float((pairs * pair + (count + total) * a_row) / (pairs * full.pair_cost))
+    def plan(self, leading: Leading | None, groups: int) -> _Plan:
+        full, total = self._scan.precision, len(self._scan.points.values)
+        coarse = leading.precision if leading else full.finest_quick()
+        squared = self._distances(leading, max(_TRIED_POINTS, 0 if leading else 4 * groups))
+        # A group's radius is about the distance to the nearest of as many points as groups.
+        radius = 1.3 * np.quantile(np.sqrt(np.quantile(squared, 1 / groups, axis=1)), 0.75)
+        near = np.mean(np.sqrt(squared) <= np.sqrt(self._limits) + radius)
+        visited = min(1, 1.5 * near + FIRST_GROUPS / groups)
+        a_pair, a_row = visited * full.pair_cost, 100 + 2 * groups * coarse.pair_cost / LANES
+        if leading:
+            passed = 1 - (1 - np.mean(squared <= self._limits)) ** _UNRELATED
+            a_pair = visited * coarse.pair_cost + min(visited, passed) * 1.3 * full.pair_cost
+            a_row += len(full.origin) * (0.5 + len(coarse.origin) / 100)
+        pairs = self._count * total / LANES
+        cost = pairs * a_pair + (self._count + total) * a_row
+        return _Plan(leading, groups, float(cost / (pairs * full.pair_cost)))
+
+    def _distances(self, leading: Leading | None, count: int) -> np.ndarray:
+        """To about `count` points. Counted from the last, they differ from the fitted ones."""
+        total = len(self._scan.points.values)
+        points = self._scan.points.take(
+            total - 1 - np.arange(*strided(total, count).indices(total))
+        )
+        if not leading:
+            return all_distances(self._queries, points)
+        return all_distances(leading.heads(self._queries), leading.heads(points)) / leading.scale**2

@@ -19,7 +19,7 @@ import numpy as np
 
 from covey.engine.rows import Rows
 from covey.engine.search import candidates, heap, screen
-from covey.engine.search.candidates import STRETCH, Candidates, Sides
+from covey.engine.search.candidates import OWN_ORDER, STRETCH, Candidates, Sides
 from covey.engine.search.groups import Groups, choose_centres, grouped
 from covey.engine.search.heap import Limit, Neighbours
 from covey.engine.search.leading import Leading
@@ -28,9 +28,10 @@ from covey.engine.search.screen import MARGIN, Points
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
 from covey.engine.simd.vectors import LANES
+from covey.runtime import spill
 from covey.runtime.threads import map_ranges
 
-_FIRST_GROUPS = 6
+FIRST_GROUPS = 6
 _GUARD = 1 + 2.0**-20
 _NO_HEADS = np.empty((0, 0), np.float32)
 
@@ -46,7 +47,7 @@ class _Route(NamedTuple):
 
     @classmethod
     def of(cls, groups: int, panels: int) -> "_Route":
-        first = min(_FIRST_GROUPS, groups)
+        first = min(FIRST_GROUPS, groups)
         return cls(
             np.arange(groups + LANES, dtype=np.int32),
             v.aligned((groups + LANES, LANES)),
@@ -59,26 +60,27 @@ class _Route(NamedTuple):
 class Pruned:
     """For squared distances, between rows none of which is a unit row of zeros.
 
-    `share` estimates the work of a search against that of a plain scan.
+    `share` estimates the work of a search against that of a plain scan. The attribute `scan` has
+    the points packed group by group, and can replace the one that was given.
     """
 
-    def __init__(self, scan: Scan, leading: Leading | None, share: float = 1) -> None:
-        self._scan, self._leading, self._share = scan, leading, share
+    def __init__(self, scan: Scan, leading: Leading | None, groups: int, share: float = 1) -> None:
+        self._leading, self._share = leading, share
         coarse = self._coarse(scan.points)
         self._precision = leading.precision if leading else scan.precision.finest_quick()
-        self._centres = choose_centres(coarse)
+        self._centres = choose_centres(coarse, groups)
         self._packed_centres = screen.pack_points(self._centres, self._precision)
-        self._heads = screen.pack_points(coarse, self._precision) if leading else _NO_HEADS
         order, starts, radii = grouped(coarse, self._centres)
+        self.scan, self._heads = scan.reordered(order), _NO_HEADS
         radii = radii * self._precision.scale
         if leading:
-            margins = np.r_[self._heads[order, MARGIN], 0]
-            radii += np.sqrt(np.maximum.reduceat(margins, starts[:-1]))
+            self._heads = spill.taken(screen.pack_points(coarse, self._precision), order)
+            radii += np.sqrt(np.maximum.reduceat(np.r_[self._heads[:, MARGIN], 0], starts[:-1]))
         with np.errstate(over="ignore"):
             self._groups = Groups(order, starts, (radii * _GUARD + 2.0**-50).astype(np.float32))
 
     def search(self, queries: Rows, k: int, limit: Limit) -> Neighbours:
-        scan, coarse = self._scan, self._coarse(queries)
+        scan, coarse = self.scan, self._coarse(queries)
         same = queries is scan.points
         order = self._groups.order if same else grouped(coarse, self._centres).order
         found = heap.empty(len(order), k, limit)
@@ -95,11 +97,11 @@ class Pruned:
         return self._leading.heads(rows) if self._leading else rows
 
     def _search(self, queries: Rows, coarse: Rows, order: np.ndarray, found: Neighbours) -> None:
-        scan, precision, k = self._scan, self._precision, found.indices.shape[1]
+        scan, precision, k = self.scan, self._precision, found.indices.shape[1]
         sides, panels = scan.sides(queries, order), screen.pack_panels(coarse, precision, order)
         screened, checks = _search(
             sides,
-            Sides(precision, panels, self._packed_centres),
+            Sides(precision, panels, self._packed_centres, OWN_ORDER),
             self._heads,
             self._groups,
             queries,
@@ -149,7 +151,7 @@ def _search(
         for start in range(groups.starts[g], groups.starts[g + 1], STRETCH):
             size = min(STRETCH, groups.starts[g + 1] - start)
             for s in range(size):
-                state.ids[s] = groups.order[start + s]
+                state.ids[s] = start + s
             if heads.size:
                 size = _keep_passing(centres, p, heads, sides.points, state, size)
             if size:

@@ -4,17 +4,19 @@ Queries go through the points 16 at a time. `screen` bounds each distance, and `
 in float64 the few that the bounds leave in doubt.
 """
 
+import copy
 from itertools import pairwise
 
 import numpy as np
 
 from covey.engine.rows import Rows
 from covey.engine.search import candidates, heap, screen
-from covey.engine.search.candidates import LONGEST_QUEUE, STRETCH, Candidates, Sides
+from covey.engine.search.candidates import LONGEST_QUEUE, OWN_ORDER, STRETCH, Candidates, Sides
 from covey.engine.search.heap import Limit, Neighbours
 from covey.engine.search.precision import Precision, choose_precision
 from covey.engine.simd.compiler import kernel
 from covey.engine.simd.vectors import LANES
+from covey.runtime import spill
 from covey.runtime.threads import map_ranges, thread_count
 
 # A batch of packed queries and a stretch of points share the second-level cache.
@@ -25,7 +27,7 @@ class Scan:
     """Points packed for screening. They are packed finer if queries leave too many to check."""
 
     def __init__(self, points: Rows, metric: int) -> None:
-        self.points = points
+        self.points, self._order = points, OWN_ORDER
         precision = choose_precision(points, metric=metric)
         self._packed = precision, screen.pack_points(points, precision)
 
@@ -64,13 +66,21 @@ class Scan:
 
     def sides(self, queries: Rows, order: np.ndarray) -> Sides:
         precision, points = self._packed
-        return Sides(precision, screen.pack_panels(queries, precision, order), points)
+        return Sides(precision, screen.pack_panels(queries, precision, order), points, self._order)
 
     def adapt(self, used: Precision, pairs: int, needless: int) -> None:
         """Pack the points finer, if screening these pairs left too many needless checks."""
         finer = used.after(pairs, needless)
         if finer is not used and self.precision is used:
-            self._packed = finer, screen.pack_points(self.points, finer)
+            packed = screen.pack_points(self.points, finer)
+            self._packed = finer, spill.taken(packed, self._order) if self._order.size else packed
+
+    def reordered(self, order: np.ndarray) -> "Scan":
+        """A scan of the same points, which are packed in this order."""
+        other, (precision, packed) = copy.copy(self), self._packed
+        places = self._order.argsort()[order] if self._order.size else order
+        other._order, other._packed = order, (precision, spill.taken(packed, places))
+        return other
 
     def _search(self, queries: Rows, found: Neighbours, start: int, stop: int) -> None:
         count, k = found.indices.shape
