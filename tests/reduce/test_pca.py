@@ -156,3 +156,12 @@ def test_mle_chooses_as_scikit_learn_does(seed):
     found, wanted = covey.PCA("mle").fit(X), PCA("mle").fit(X)
     assert found.n_components_ == wanted.n_components_
     assert found.score(X) == pytest.approx(wanted.score(X))
+
+
+def test_no_components_score_as_even_noise():
+    from scipy.stats import norm
+
+    X = covey.make_blobs().X
+    pca, std = covey.PCA(0).fit(X), np.sqrt(X.var(axis=0, ddof=1).mean())
+    assert pca.transform(X).shape == (len(X), 0)
+    assert pca.score(X) == pytest.approx(norm.logpdf(X, X.mean(axis=0), std).sum(axis=1).mean())

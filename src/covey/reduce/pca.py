@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.base import dask_input
 from covey.base.conversion import ordered_like
-from covey.base.estimator import by_rows, float_type
+from covey.base.estimator import by_rows, float_type, row_by_row
 from covey.base.rounding import Rounding, Survey
 from covey.base.settings import whole_number
 from covey.base.state import Saved
@@ -59,6 +58,7 @@ class PCA(Transformer):
         "explained_variance_ratio_",
         "running_",
         Saved("survey", None, "_survey"),
+        Saved("total_variance", attribute="_total_variance"),
         Saved("only_rounding", [], "_only_rounding"),
     )
     _only_rounding: list[int]
@@ -142,6 +142,8 @@ class PCA(Transformer):
     @by_rows
     def _transform(self, X: ArrayLike) -> np.ndarray:
         data, directions = self._like_training(X, late=True), self.components_
+        if not len(directions):
+            return np.empty((data.count, 0), float_type(X))
         if self.whiten:
             stds = np.sqrt(self.explained_variance_)
             stds[[i for i in self._only_rounding if i < len(stds)]] = 0
@@ -156,6 +158,8 @@ class PCA(Transformer):
         """The mean variance of the components that were not kept."""
         self._check_fitted()
         left = min(self.n_samples_, self.n_features_in_) - self.n_components_
+        if not self.n_components_:
+            return self._total_variance / left
         share = self.explained_variance_ratio_.sum()
         return (
             float(max(0, 1 / share - 1) * self.explained_variance_.sum() / left)
@@ -202,8 +206,9 @@ class PCA(Transformer):
         """The rows that have these scores, and nothing along the other components."""
         self._check_fitted()
         X = ordered_like(X, self._numbered(self.n_components_))
-        if dask_input.is_dask(X):
-            return dask_input.lazily(self._portable().inverse_transform, X)
+        return row_by_row(self._portable()._with_scores, X)
+
+    def _with_scores(self, X: ArrayLike) -> np.ndarray:
         scores = as_blocks(X)
         if scores.width != self.n_components_:
             raise InputError(
@@ -260,17 +265,20 @@ class PCA(Transformer):
                     " number of components."
                 )
             return float(asked)
-        if whole_number(asked, "n_components") > most:
+        if whole_number(asked, "n_components", least=0) > most:
             raise InputError(
                 f"{asked} components were asked for, but the data has only {most}: the lesser of "
                 f"its rows and its {width} columns. Ask for {most} or fewer."
             )
-        return int(asked)
+        return max(1, int(asked))  # `_learn` drops this one, if none was asked for.
 
     def _learn(self, about: Moments, found: Spectrum, rounding: Rounding) -> None:
         if self.n_components == "mle":
             count = likeliest_count(found.squares, about.count)
             found = Spectrum(found.squares[:count], found.axes[:count], found.total)
+        if self.n_components == 0:
+            found = Spectrum(found.squares[:0], found.axes[:0], found.total)
+        self._total_variance = found.total / max(1, about.count - self.ddof)
         self.mean_, self.n_samples_, self.n_components_ = about.mean, about.count, len(found.axes)
         self.components_ = with_fixed_signs(found.axes)
         self.singular_values_ = np.sqrt(found.squares)
