@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oracles import hostile, squared_distances
 
 from covey.engine.rows import as_rows
-from covey.engine.search import planning
+from covey.engine.search import groups, planning
 from covey.engine.search.heap import NOBODY
 from covey.engine.search.leading import SCALES, Leading
 from covey.engine.search.nearest import Index
@@ -13,6 +13,7 @@ from covey.engine.search.plain import plain_distances, plain_nearest
 from covey.engine.search.precision import choose_precision
 from covey.engine.search.pruning import Pruned
 from covey.engine.search.scan import Scan
+from covey.runtime.spans import spans
 
 pytestmark = pytest.mark.usefixtures("fast_paths")
 
@@ -86,3 +87,12 @@ def test_a_large_k_is_right_even_if_the_sample_misleads(misleading):
     found = Index(as_rows(X)).search(as_rows(X[:40]), 150)
     for got, expected in zip(found, plain_nearest(as_rows(X[:40]), as_rows(X), 150), strict=True):
         np.testing.assert_array_equal(got, expected)
+
+
+def test_groups_are_the_same_when_the_rows_are_sorted_a_span_at_a_time(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(500, 20))
+    labels = squared_distances(X, X[:9]).argmin(axis=1)
+    monkeypatch.setattr(groups, "spans", lambda count, row_bytes: spans(count, row_bytes, 2000))
+    found = groups.grouped(as_rows(X), as_rows(X[:9]))
+    np.testing.assert_array_equal(found.order, labels.argsort(kind="stable"))
+    np.testing.assert_array_equal(np.diff(found.starts), np.bincount(labels))

@@ -15,7 +15,7 @@ from covey.engine.search.candidates import STRETCH
 from covey.engine.search.heap import Neighbours
 from covey.engine.search.scan import Scan
 from covey.runtime import spill
-from covey.runtime.spans import strided
+from covey.runtime.spans import spans, strided
 
 _ROUNDS = 4
 _MOST_GROUPS = 2**15
@@ -79,6 +79,13 @@ def grouped(rows: Rows, centres: Rows) -> Groups:
     found, count = closest_centres(rows, centres), len(centres.values)
     labels, squared = found.indices[:, 0], np.zeros(count)
     np.maximum.at(squared, labels, found.distances[:, 0])
-    order = spill.copy(labels.astype(np.uint16).argsort(kind="stable"), np.dtype(np.int32))
-    starts = np.r_[0, np.bincount(labels, minlength=count).cumsum()]
+    pieces = spans(len(labels), 48)
+    sizes = [np.bincount(labels[span], minlength=count) for span in pieces]
+    starts = np.r_[0, np.sum(sizes, axis=0).cumsum()]
+    order, free = spill.empty(len(labels), np.int32), starts[:-1].copy()
+    for span, size in zip(pieces, sizes, strict=True):
+        rows_in_order = span.start + labels[span].astype(np.uint16).argsort(kind="stable")
+        places = np.arange(len(rows_in_order)) + np.repeat(free - (size.cumsum() - size), size)
+        order[places] = rows_in_order
+        free += size
     return Groups(order, starts, np.sqrt(squared))

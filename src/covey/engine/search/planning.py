@@ -82,8 +82,8 @@ class _Trial:
         full, total = self._scan.precision, len(self._scan.points.values)
         coarse = leading.precision if leading else full.finest_quick()
         squared = self._distances(leading, max(_TRIED_POINTS, 0 if leading else 4 * groups))
-        # A group's radius is about the distance to the nearest of as many points as groups.
-        radius = 1.3 * np.quantile(np.sqrt(np.quantile(squared, 1 / groups, axis=1)), 0.75)
+        # A group's radius is about the distance to the nearest of twice as many points.
+        radius = 1.3 * np.quantile(np.sqrt(np.quantile(squared, 0.5 / groups, axis=1)), 0.75)
         near = np.mean(np.sqrt(squared) <= np.sqrt(self._limits) + radius)
         visited = min(1, 1.5 * near + FIRST_GROUPS / groups)
         a_pair, a_row = visited * full.pair_cost, 100 + 2 * groups * coarse.pair_cost / LANES

@@ -1,8 +1,8 @@
 """A scan that spares most pairs: by skipping groups of points, and by screening heads first.
 
 Queries are sorted by their nearest group, so that the 16 of a panel are alike. A panel visits its
-nearest groups first, which brings its limits close to their final values. Of the other groups it
-visits those that the triangle inequality cannot rule out:
+nearest groups first, which brings its limits close to their final values. It skips any group that
+the triangle inequality rules out:
 
     d(q, x) ≥ d(q, centre) - radius.
 
@@ -75,7 +75,8 @@ class Pruned:
         radii = radii * self._precision.scale
         if leading:
             self._heads = spill.taken(screen.pack_points(coarse, self._precision), order)
-            radii += np.sqrt(np.maximum.reduceat(np.r_[self._heads[:, MARGIN], 0], starts[:-1]))
+            used = np.flatnonzero(np.diff(starts))
+            radii[used] += np.sqrt(np.maximum.reduceat(self._heads[:, MARGIN], starts[used]))
         with np.errstate(over="ignore"):
             self._groups = Groups(order, starts, (radii * _GUARD + 2.0**-50).astype(np.float32))
 
@@ -138,17 +139,18 @@ def _search(
     # One loop makes both kinds of visit, so that the code of a visit is compiled once.
     p, g, queued = 0, 0, 0
     for step in range(early + group_count * panel_count):
-        rank = -1
+        rank, wanted = -1, True
         if step < early:
             p, rank = divmod(step, first_count)
             if rank == 0:
                 _find_nearest(centres, p, route)
             g = route.nearest[rank]
+            wanted = _within_reach(_own_reach(centres, p, state), groups, g, route)
         else:
             p, g = (0, 0) if step == early else (p + 1, g) if p + 1 < panel_count else (0, g + 1)
             if not route.wanted[g, p]:
                 continue
-        for start in range(groups.starts[g], groups.starts[g + 1], STRETCH):
+        for start in range(groups.starts[g], groups.starts[g + 1] if wanted else 0, STRETCH):
             size = min(STRETCH, groups.starts[g + 1] - start)
             for s in range(size):
                 state.ids[s] = start + s
@@ -160,7 +162,7 @@ def _search(
                     checks += candidates.measure(sides, queries, points, found, state, queued)
                     queued = 0
         if rank == first_count - 1:
-            _choose_others(centres, p, groups.radii, v.load(state.limits, p), route)
+            _choose_others(_own_reach(centres, p, state), groups, p, route)
     checks += candidates.measure(sides, queries, points, found, state, queued)
     for place in range(count):
         heap.sort(found, np.int64(sides.panels.ids[place // LANES, place % LANES]))
@@ -188,11 +190,20 @@ def _find_nearest(centres: Sides, p: int, route: _Route) -> None:
 
 
 @inline
-def _choose_others(centres: Sides, p: int, radii: np.ndarray, limit: Any, route: _Route) -> None:
-    own = v.root(limit + v.load(centres.panels.words, (p, MARGIN))) * _GUARD
-    for g in range(len(radii)):
-        reach = own + radii[g]
-        route.wanted[g, p] = v.bits(v.load(route.bounds, g) <= reach * reach) != 0
+def _own_reach(centres: Sides, p: int, state: Candidates) -> Any:
+    return v.root(v.load(state.limits, p) + v.load(centres.panels.words, (p, MARGIN))) * _GUARD
+
+
+@inline
+def _within_reach(own: Any, groups: Groups, g: int, route: _Route) -> Any:
+    reach = own + groups.radii[g]
+    return v.bits(v.load(route.bounds, g) <= reach * reach) != 0
+
+
+@inline
+def _choose_others(own: Any, groups: Groups, p: int, route: _Route) -> None:
+    for g in range(len(groups.radii)):
+        route.wanted[g, p] = _within_reach(own, groups, g, route)
     for g in route.nearest:
         route.wanted[g, p] = False
 
