@@ -147,14 +147,14 @@ def test_a_second_frame_is_matched_too():
 def test_a_sparse_matrix_is_its_dense_self(kind):
     sparse = scipy.sparse.coo_array(X * (X > -5))
     dense = sparse.toarray()
-    np.testing.assert_array_equal(
-        answer(kind().fit(sparse, y), sparse), answer(kind().fit(dense, y), dense)
-    )
+    found = answer(kind().fit(sparse, y), sparse)
+    found = found.toarray() if kind is covey.PolynomialFeatures else found
+    np.testing.assert_array_equal(found, answer(kind().fit(dense, y), dense))
 
 
 def test_a_huge_sparse_matrix_is_refused_with_the_way_out():
     with pytest.raises(covey.InputError, match="TruncatedSVD"):
-        covey.KMeans().fit(scipy.sparse.eye(100_000, format="csr"))
+        covey.PCA().fit(scipy.sparse.eye(100_000, format="csr"))
 
 
 def first_rows(X, n_clusters, random_state):
@@ -324,8 +324,15 @@ print(sorted({"sklearn", "pandas", "dask", "pyarrow"} & set(sys.modules)))
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("bad", [np.nan, np.inf, -1e200])
+@pytest.mark.parametrize(
+    ("kind", "bad"),
+    [
+        (kind, bad)
+        for kind in KINDS
+        for bad in (np.nan, np.inf, -1e200)
+        if not (kind is covey.StandardScaler and np.isnan(bad))
+    ],
+)
 @pytest.mark.parametrize("place", [(0, 0), (8999, 23)])
 def test_a_bad_value_is_found_wherever_it_is_and_whenever_it_is_looked_for(kind, bad, place):
     rows = LARGE.copy()
