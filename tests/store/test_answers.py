@@ -71,6 +71,13 @@ def test_a_counter_that_is_numbered_afresh_does_not_name_a_row(run):
     assert run(PEOPLE.reverse().with_row_index("id")).journal.answers == {4: "low"}
 
 
+def test_an_edited_rows_answer_does_not_go_to_its_twin_under_another_id(run):
+    twins = pl.concat([PEOPLE, PEOPLE[1]]).drop("name").with_row_index("id")
+    run(twins, {1: "low", 4: "high"})
+    twins[1, "x"] = 30
+    assert run(twins).journal.answers == {4: "high"}
+
+
 def test_other_data_is_refused_and_its_answers_are_kept(run):
     run(PEOPLE, {1: "low", 4: "high"})
     other = PEOPLE.with_columns(pl.col("x") + 1)
@@ -138,11 +145,11 @@ def test_a_sheet_from_elsewhere_goes_by_the_columns_that_it_repeats(tmp_path, wr
 
 
 def test_labels_edited_by_hand_become_answers_once(run, tmp_path):
-    run(PEOPLE, {1: "007", 4: "high"}, save=True)
+    run(PEOPLE, {1: "007", 4: "=up"}, save=True)
     path = tmp_path / "out/labels.csv"
-    edited = pl.read_csv(path).with_columns(label=pl.Series(["7", "7", "odd", *["high"] * 3]))
+    edited = pl.read_csv(path).with_columns(label=pl.Series(["7", "7", "odd", *["'=up"] * 3]))
     edited.reverse().with_columns(note=pl.lit("mine")).write_csv(path, separator=";")
-    assert run(PEOPLE).journal.answers == {1: "007", 4: "high", 2: "odd"}
+    assert run(PEOPLE).journal.answers == {1: "007", 4: "=up", 2: "odd"}
     run(PEOPLE, {2: "even"})
     assert run(PEOPLE, save=True).journal.answers[2] == "even"
     assert "mine" in (tmp_path / "out/labels-edited-1.csv").read_text()

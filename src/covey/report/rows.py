@@ -114,7 +114,7 @@ class RowBook:
     def table(self, rows: Sequence[int], whole: bool = False) -> tuple[list[str], list[list[str]]]:
         """The heads and the cells of rows in any order. The first column is the row's number."""
         distinct, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
-        answers = [as_text(chunks.rows_at(column, distinct), 4) for column in self._answers]
+        answers = [as_text(chunks.rows_at(column, distinct), 6) for column in self._answers]
         own = self.own(distinct, whole).get_columns()
         ids = own[:1] if self.data.ids is not None and own else []
         columns = [as_text(pl.Series("row", distinct)), *ids, *answers, *own[len(ids) :]]

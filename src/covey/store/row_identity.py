@@ -5,6 +5,7 @@ row by the digest of its values. A row whose cells have changed is a different r
 """
 
 import hashlib
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -132,7 +133,8 @@ class RowIdentity:
             if new == DIGEST or not (self._is_photos or is_counter(self._own[new]))
         }
         if lasting and lasting != names:
-            self._search(wanted, lasting, False, found)
+            loose = wanted if self._is_photos else _maybe_renumbered(wanted, found)
+            self._search(loose, lasting, False, found)
         # A cell may have become a gap, or ceased to be one, through the codes for missing values.
         if all(found[key] == wanted[key].row for key in wanted if key in found):
             taken = set(found.values())
@@ -182,8 +184,8 @@ class RowIdentity:
         shift = 0
         for key in sorted(wanted, key=lambda key: wanted[key].row):
             if whole and key not in found and (equal := candidates[sought[key]]):
-                nearest = np.abs(np.array(equal) - wanted[key].row - shift).argmin()
-                found[key] = equal.pop(int(nearest))
+                place = bisect_left(equal, wanted[key].row + shift)
+                found[key] = equal.pop(min(place, len(equal) - 1))
             shift = found[key] - wanted[key].row if key in found else shift
 
     def _cells(self, names: list[str], rows: np.ndarray) -> pl.DataFrame:
@@ -199,3 +201,16 @@ class RowIdentity:
             return hashlib.sha256(self._data.originals.contents(row)).hexdigest()
         values = self._data.X[row] if self._is_array else self._numbers.row(row)
         return hashlib.sha256(np.array(values, np.float64).tobytes()).hexdigest()
+
+
+def _maybe_renumbered(wanted: dict[int, Sighting], found: dict[int, int]) -> dict[int, Sighting]:
+    """Those that were not found, unless most rows below them have kept their counter's value.
+
+    In that case the counter is a true id, and a row that is equal but for it is another row.
+    """
+    loose, balance = {}, 0
+    for key in sorted(wanted, key=lambda key: -wanted[key].row):
+        if key not in found and balance <= 0:
+            loose[key] = wanted[key]
+        balance += 1 if key in found else -1
+    return loose

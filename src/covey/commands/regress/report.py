@@ -89,14 +89,15 @@ def _worst(result: Regression, book: RowBook, predicted: pl.DataFrame) -> list[P
         )
         _, rows = chunks.extreme_rows(errors, pl.col("error").abs(), most)
         head, cells = book.table(rows)
+        at = head.index(predicted.columns[0])
         lines = [
-            [own[0], number(errors[row, 0]), number(actual[row, t], 6), *own[1:]]
+            [*own[:at], number(errors[row, 0]), number(actual[row, t], 6), *own[at:]]
             for row, own in zip(rows, cells, strict=True)
         ]
         parts += [
             f"The {len(rows):,} rows whose {name} is missed by most{among}. A positive error is a"
             f" prediction that is too high. {PREDICTIONS} has every row.",
-            Grid([head[0], "error", f"actual {name}", *head[1:]], lines, sortable=True),
+            Grid([*head[:at], "error", f"actual {name}", *head[at:]], lines, sortable=True),
         ]
     return parts
 
