@@ -59,7 +59,9 @@ def descend(
         settled = full and stop(before, centres)
         if not (settled or moved) and (full or np.array_equal(before, centres)):
             # As in scikit-learn, the pass that finds no change counts as an iteration.
-            gains, settled = gains + [0.0] * (len(gains) < max_iter), True
+            if len(gains) < max_iter:
+                gains.append(0.0)
+            settled = True
         cut_short = full and not settled and gains[-1] < least_gain
         ended = settled or len(gains) >= max_iter
         keep(Stage(centres, gains, ended))

@@ -28,7 +28,7 @@ from covey.runtime.threads import map_ranges
 WORTH_BOUNDING = 200
 SLACK_BYTES = 2**25
 _LIKELY_PASSES = 20
-_NO_KEYS = np.empty((0, LANES))
+_NO_KEYS: np.ndarray = np.empty((0, LANES))
 # Rows are sorted in windows, which threads can share and caches can hold.
 _WINDOW_ROWS_A_POINT = 2048
 
@@ -43,8 +43,9 @@ class Tracker:
     def __init__(self, rows: Rows, precision: Precision, part: float = 1) -> None:
         self._rows, self._precision, self._part = rows, precision, part
         self.labels = spill.empty(len(rows.values), np.int32, many=True)
-        self._values = np.empty((0, 0))
-        self._packed = False
+        self._values: np.ndarray = np.empty((0, 0))
+        self._passes: list[Pass] = []
+        self._packed, self._keys, self._worth_sorting = False, _NO_KEYS, 0.0
 
     def follow(self, points: Rows) -> None:
         """Update `labels`."""

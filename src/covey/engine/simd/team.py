@@ -27,7 +27,7 @@ from covey.engine.simd.vectors import address, aligned, instruction
 from covey.runtime import threads
 
 PIECES_PER_THREAD = 24
-# In nanoseconds. Claiming a piece and starting on it takes about a twentieth of this.
+# In nanoseconds. Below this, claiming a piece and starting on it would be much of its time.
 _SHORTEST_PIECE = 8_000
 # How often an idle worker gives way before it sleeps, and how often the caller pauses for the last
 # pieces before it starts to give way.
