@@ -3,6 +3,7 @@
 import json
 from datetime import date, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -212,6 +213,13 @@ def test_a_code_that_one_column_establishes_holds_in_the_others(table):
         in found.notes
     )
     assert 'say na="NA,-200"' in found.notes[1]
+
+
+def test_a_range_that_many_columns_share_has_no_codes(table):
+    values = np.random.default_rng(0).integers(-99, 99, (6, 300))
+    values[:, 0] = -99, -99, 1, 2, 3, 4
+    found = table("\n".join(",".join(map(str, row)) for row in values))
+    np.testing.assert_array_equal(found.frame.to_numpy(), values)
 
 
 def test_the_option_replaces_all_guessing_about_missing_values(table):

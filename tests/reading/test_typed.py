@@ -93,6 +93,12 @@ def test_what_only_pandas_can_hold(table):
     assert table(pd.DataFrame([[1, 2]], columns=["a", "a"])).frame.columns == ["a", "a_2"]
 
 
+def test_the_option_for_missing_values_holds_for_typed_columns_too(table):
+    frame = pl.DataFrame({"a": pl.Series([-99.9, 1], dtype=pl.Float32), "b": ["x", "?"]})
+    frame = frame.with_columns(c=pl.Series([0, 200], dtype=pl.UInt8))
+    assert table(frame, na="-99.9,?,200").frame.rows() == [(None, "x", 0), (1, None, None)]
+
+
 def test_a_frame_that_changes_later_changes_nothing(table):
     frame = pd.DataFrame({"a": [1, 2]})
     found = table(frame)

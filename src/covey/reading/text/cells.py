@@ -49,6 +49,7 @@ def type_cells(cells: Cells, options: ReadOptions, earlier: Guesses) -> Table:
     known = earlier.matched(table.frame.columns, table.headed)
     found = _without_totals(cells, partial(_typed, cells, rules, na, known, earlier))
     spare = {name for name in table.unnamed if name not in known and not found[name].values.count()}
+    spare = spare if len(spare) < len(found) else set()
     found = {name: column for name, column in found.items() if name not in spare}
     map_items(_measure, list(_numbers(found).values()), table.frame.height)
     if na is None:

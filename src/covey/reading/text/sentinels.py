@@ -5,6 +5,8 @@ is repeated in a column that is otherwise not negative, or lies further from the
 is wide. A code that one column has established holds in all of them.
 """
 
+import functools
+import operator
 import re
 from typing import Any
 
@@ -27,15 +29,25 @@ def find_sentinels(
 ) -> dict[str, list[float]]:
     """The codes in columns whose `lows` are negative. Without `afresh`, only the `known` ones."""
     own = {c.name: _own(c, lows[c.name], known.get(c.name)) if afresh else [] for c in columns}
-    earlier = {code for guess in known.values() for code in guess.missing}
-    established = {code for code in earlier.union(*own.values()) if _looks(_CODE, code)}
+    # Where other columns reach -98 and -97, a -99 is only the end of a range that they share.
+    ordinary = [low for name, low in lows.items() if not own[name]]
+    near = {
+        code: sum(0 < abs(low - code) <= -code / 10 for low in ordinary)
+        for code in set().union(*own.values())
+    }
+    established = {code for guess in known.values() for code in guess.missing}
+    established = {
+        code for code in established | {c for c in near if not near[c]} if _looks(_CODE, code)
+    }
 
     found = {}
     for column in columns:
         guess = known.get(column.name)
-        codes = {*own[column.name], *(guess.missing if guess else [])}
+        codes = {code for code in own[column.name] if near[code] < _OFTEN}
+        codes |= set(guess.missing if guess else [])
         codes |= {code for code in established if not guess or code < guess.least}
-        if present := [code for code in sorted(codes) if count_of(column, [code])]:
+        reached = (code for code in sorted(codes) if code >= lows[column.name] * (1 + 1e-6))
+        if present := [code for code in reached if count_of(column, [code])]:
             found[column.name] = present
     return found
 
@@ -49,8 +61,7 @@ def without(column: pl.Series, codes: list[float]) -> pl.Series:
 
 
 def _among(part: pl.Series, codes: list[float]) -> pl.Series:
-    kind = pl.Float32 if part.dtype == pl.Float32 else pl.Float64
-    return part.cast(kind).is_in(pl.Series(codes, dtype=kind).implode()).fill_null(False)
+    return functools.reduce(operator.or_, (part.eq_missing(code) for code in codes))
 
 
 def _looks(pattern: str, value: float) -> bool:
@@ -59,10 +70,10 @@ def _looks(pattern: str, value: float) -> bool:
 
 def _own(column: pl.Series, low: Any, known: ColumnGuess | None) -> list[float]:
     """The longest run of the column's lowest values that are codes by its own evidence."""
+    if not _looks(f"{_CODE}|{_SMALL}", low) and (low % 1 or count_of(column, [low]) < _OFTEN):
+        return []
     lows = [low]
-    while len(lows) <= _MOST_CODES and (
-        _looks(f"{_CODE}|{_SMALL}", lows[-1]) or (len(lows) == 1 and low % 1 == 0)
-    ):
+    while len(lows) == 1 or (len(lows) <= _MOST_CODES and _looks(f"{_CODE}|{_SMALL}", lows[-1])):
         above: list[Any] = [part.filter(part > lows[-1]).min() for part in chunks.slices(column)]
         if (following := min((v for v in above if v is not None), default=None)) is None:
             alone = len(lows) == 1 and _looks(_NINES, low) and not (known and known.least <= low)
