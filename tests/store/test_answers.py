@@ -78,6 +78,13 @@ def test_an_edited_rows_answer_does_not_go_to_its_twin_under_another_id(run):
     assert run(twins).journal.answers == {4: "high"}
 
 
+def test_a_wide_tables_rows_are_known_by_one_digest(run, tmp_path):
+    wide = pl.DataFrame(np.random.default_rng(0).integers(99, size=(6, 250)))
+    run(wide, {1: "low"}, save=True)
+    assert (tmp_path / "out/answers.jsonl").stat().st_size < 1000
+    assert run(wide.reverse().cast(pl.Float64)).journal.answers == {4: "low"}
+
+
 def test_other_data_is_refused_and_its_answers_are_kept(run):
     run(PEOPLE, {1: "low", 4: "high"})
     other = PEOPLE.with_columns(pl.col("x") + 1)

@@ -196,6 +196,10 @@ class RowIndex:
         self._books: dict[RowBook, list[np.ndarray]] = {}
         self._lists: dict[int, dict[str, Any]] = {}
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self._books)
+
     def refer(self, rows: Rows) -> int:
         """Have these rows in the page, and give the number of their book."""
         self._books.setdefault(rows.book, []).append(rows.numbers)

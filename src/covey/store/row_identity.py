@@ -80,7 +80,7 @@ class RowIdentity:
         if self._is_array:
             digest.update(np.ascontiguousarray(self._data.X).reshape(-1).view(np.uint8).data)
         for frame in self._own, self._numbers:
-            for part in frame.iter_slices():
+            for part in frame.iter_slices() if frame.width else ():
                 digest.update(part.write_csv(include_header=False).encode())
         return digest.hexdigest()
 

@@ -60,8 +60,14 @@ def contact_sheet(labelling: Labelling, rows: list[int]) -> Report:
         if book.has_pictures:
             sets = {"What is this?": [book.picture(row, "", 240)]}
             if alike:
-                sets["Look-alikes"] = [book.picture(other, side=128) for other in alike]
-            parts.append(Card(title, colour(0), gallery=Gallery(sets, "medium")))
+                sets["Look-alikes"] = [book.picture(other, side=160) for other in alike]
+            parts.append(
+                Card(
+                    title,
+                    colour(0),
+                    gallery=Gallery(sets, "large" if book.data.originals else "small"),
+                )
+            )
         else:
             head, cells = book.table([row, *alike], whole=True)
             roles = ["What is this?"] + ["look-alike"] * len(alike)
