@@ -19,7 +19,7 @@ from covey.neighbors.weighting import POWERS, STEPS, learn_scales, mean_by, shar
 from covey.runtime import limits, spill
 from covey.runtime.spans import spans
 
-NEIGHBOURS = 48
+NEIGHBOURS = 32
 MOST_FEATURES, MOST_CLASSES = 2000, 200
 # The weights are learnt among this many rows at most, and the slopes on this many.
 MOST_COMPARED, MOST_LEFT_OUT = 20_000, 5000

@@ -25,7 +25,7 @@ STEPS = 30
 _BATCH = 256
 _RATE = 0.3
 # The prior's pull, against that of one row, and how far in the logarithms it is like a normal one.
-_PRIOR, _PRIOR_WIDTH = 20.0, 1.0
+_PRIOR, _PRIOR_WIDTH = 15.0, 1.0
 _SLOPE_PENALTY = 30.0
 # The distance between two typical rows at the start, by the power of the differences that it sums.
 _FIRST_DISTANCE = {1: 9.0, 2: 7.7}

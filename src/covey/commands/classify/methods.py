@@ -1,7 +1,7 @@
 """The methods of `covey classify`, and the choice among them on the training rows.
 
-Each is scored on rows that it did not learn from, by its error rate and its Brier score together.
-The error rate is what counts, but alone it is too coarse to tell two good methods apart.
+Each is scored on rows that it did not learn from, by the squared error of the chances that it gives
+the classes (Brier 1950). Accuracy is too coarse to tell two good methods apart.
 """
 
 from dataclasses import dataclass, replace
@@ -33,6 +33,8 @@ NAMES = {
 FEWEST_ROWS, FEWEST_ROWS_A_CLASS, MOST_CLASSES, MOST_FEATURES = 20, 3, 500, 2000
 # Beyond these, learning weights takes too long to do unasked.
 MOST_WEIGHED_CLASSES, MOST_WEIGHED_FEATURES = 50, 600
+# Weights can be bent to suit a few rows, so they must win by this much in the summed loss.
+_HANDICAP = 5
 _FOLDS, _ENOUGH_VALIDATED = 5, 2000
 
 
@@ -106,7 +108,8 @@ def candidates(
     if groups.max() and len(sizes) <= MOST_WEIGHED_CLASSES and width <= MOST_WEIGHED_FEATURES:
         fitted = made(WEIGHTED).fit(X, y)
         accuracy, loss = _scores(fitted.predict_proba(X[held], held), codes[held])
-        accuracy, loss = max(0, 1 - (1 - accuracy) * fitted.optimism_), loss * fitted.optimism_
+        accuracy = max(0, 1 - (1 - accuracy) * fitted.optimism_)
+        loss = loss * fitted.optimism_ + _HANDICAP / len(X)
         scored.insert(1, Candidate(WEIGHTED, accuracy, loss, fitted if whole else None))
     return scored
 
@@ -141,7 +144,7 @@ def _fold_chances(estimator: Any, X: np.ndarray, codes: np.ndarray, held: np.nda
 
 
 def _scores(chances: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
-    """The accuracy, and the loss."""
+    """The accuracy, and the Brier score."""
     accuracy = float(np.mean(chances.argmax(axis=1) == truth))
     brier = (np.square(chances).sum(axis=1) - 2 * chances[np.arange(len(truth)), truth] + 1).mean()
-    return accuracy, float(1 - accuracy + brier)
+    return accuracy, float(brier)

@@ -240,7 +240,10 @@ class Classification(Reported):
         if not (tried := self.best.candidates):
             return []
         scores = series([f"{NAMES[c.method]} {percent(c.accuracy, 1)}" for c in tried])
-        return [f"Chose {NAMES[self.method]}. Cross-validated on the training rows: {scores}."]
+        line = f"Chose {NAMES[self.method]}. Cross-validated on the training rows: {scores}."
+        if max(tried, key=lambda c: (c.accuracy, c.method == self.method)).method != self.method:
+            line += " The choice goes by how near a method's chances are to the truth."
+        return [line]
 
     def _settings(self) -> str:
         given = self.model.estimator.get_params(deep=False)
