@@ -5,8 +5,10 @@ two random values of a standardised number typically are. The columns are never 
 rare value would outweigh everything else.
 """
 
+import unicodedata
+from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -102,15 +104,13 @@ class Categories(Encoder):
         if request.linear and not request.options.rare:
             least = min(least, FEWEST_FOR_A_TERM)
         most = limits.MOST_CATEGORIES if request.options.rare else MOST_VALUES
-        common = (pl.col("len") >= least) & (pl.int_range(pl.len()) < most)
-        own, pooled = counts.filter(common), counts.filter(~common)
-        if len(pooled) == 1:
-            own, pooled = counts, pooled.clear()
-        own = own.sort("label", "key")
-        labels, sizes = own["label"].to_list(), own["len"].to_list()
+        kept = sum(value.rows >= least for value in counts[:most])
+        kept += kept == len(counts) - 1  # There is no point in a pool of one.
+        own, pooled = sorted(counts[:kept]), counts[kept:]
+        labels, sizes = [value.label for value in own], [value.rows for value in own]
         slots = [*range(len(own)), *[len(own)] * len(pooled)]
-        if len(pooled):
-            labels, sizes = [*labels, OTHER], [*sizes, pooled["len"].sum()]
+        if pooled:
+            labels, sizes = [*labels, OTHER], [*sizes, sum(value.rows for value in pooled)]
         gaps = len(rows) - sum(sizes)
         if own_gap := (gaps > 0 and request.keeps_gaps) or not labels:
             labels, sizes = [*labels, MISSING], [*sizes, gaps]
@@ -119,7 +119,7 @@ class Categories(Encoder):
         fitted = cls(
             [name],
             labels,
-            own["key"].to_list() + pooled["key"].to_list(),
+            [value.key for value in own + pooled],
             slots,
             unseen=one_hot[len(own)] if len(pooled) else shares,
             gap=np.full(len(labels), np.nan) if request.options.missing == "skip" else gap,
@@ -129,8 +129,8 @@ class Categories(Encoder):
         if not (request.linear and len(own)):
             return fitted
         # An equation measures the other values from the last, which should not be a rare one.
-        common_enough = 2 * own["len"] >= own["len"].max()
-        return fitted._with_last(int(common_enough.arg_true()[-1]))
+        common = [slot for slot, value in enumerate(own) if 2 * value.rows >= counts[0].rows]
+        return fitted._with_last(common[-1])
 
     def _with_last(self, slot: int) -> Self:
         order = [*range(slot), *range(slot + 1, len(self.labels)), slot]
@@ -173,16 +173,13 @@ class Categories(Encoder):
         """Each row's feature. The two after the last stand for an unseen value and for a gap."""
         column, width = _column(rows, self.columns[0]), len(self.labels)
         fold = self.folded or column.dtype == pl.Boolean
-        known = dict(
-            zip(_keys(pl.Series(self.keys, dtype=pl.String), fold), self.slots, strict=True)
-        )
+        known = {_key(k, fold): slot for k, slot in zip(self.keys, self.slots, strict=True)}
 
         def codes(part: pl.Series) -> np.ndarray:
             part = part.cast(pl.Int8) if part.dtype == pl.Boolean and "1" in known else part
-            values = part.drop_nulls().unique()
-            slots = [width + 1 if k is None else known.get(k, width) for k in _keys(values, fold)]
-            found = part.replace_strict(values, slots, default=width + 1, return_dtype=pl.Int32)
-            return found.fill_null(width + 1).to_numpy()
+            values = part.unique()
+            slots = [known.get(key, width) if key else width + 1 for key in _keys(values, fold)]
+            return part.replace_strict(values, slots, return_dtype=pl.Int32).to_numpy()
 
         return spill.joined((codes(column[s]) for s in spans(len(column), 64)), len(column))
 
@@ -191,23 +188,39 @@ def _column(rows: Columns, name: str) -> pl.Series:
     return rows.typed(name) if rows.dtype(name) == pl.Boolean else rows.text(name)
 
 
-def _labels(values: pl.Series) -> pl.Series:
-    text = values.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
-    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+class _Value(NamedTuple):
+    """Its commonest spelling, how it is compared, and how many rows have it."""
+
+    label: str
+    key: str
+    rows: int
 
 
-def _keys(values: pl.Series, folded: bool = True) -> pl.Series:
-    return _labels(values).str.to_lowercase() if folded else _labels(values)
+def _key(text: str, folded: bool = True) -> str:
+    label = unicodedata.normalize("NFC", text.strip())
+    return label.lower() if folded else label
 
 
-def _counted(column: pl.Series) -> pl.DataFrame:
-    """Each value's `key`, its commonest spelling as `label`, and its count, commonest first."""
-    parts = (part.alias("value").value_counts(name="len") for part in chunks.slices(column))
-    counts = pl.concat(parts).group_by("value").agg(pl.col("len").cast(pl.Int64).sum())
-    counts = counts.with_columns(key=_keys(counts["value"]), label=_labels(counts["value"]))
-    counts = counts.drop_nulls("key").sort("len", "label", descending=[True, False])
-    counts = counts.group_by("key").agg(pl.col("label").first(), pl.col("len").sum())
-    return counts.sort("len", "key", descending=[True, False])
+def _keys(values: pl.Series, folded: bool = True) -> list[str]:
+    """Empty for a gap. The values are few, so Python is quicker than a string of Polars calls."""
+    suffix = ".0" if values.dtype.is_float() else ""
+    texts = values.cast(pl.String).to_list()
+    return [_key(text or "", folded).removesuffix(suffix) for text in texts]
+
+
+def _counted(column: pl.Series) -> list[_Value]:
+    """The commonest first."""
+    spellings, totals, labels = Counter[str](), Counter[str](), dict[str, str]()
+    for part in chunks.slices(column):
+        values, counts = part.alias("value").value_counts(name="rows")
+        for label, count in zip(_keys(values, folded=False), counts.to_list(), strict=True):
+            spellings[label] += count
+    del spellings[""]
+    for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
+        labels.setdefault(label.lower(), label)
+        totals[label.lower()] += spellings[label]
+    found = [_Value(labels[key], key, rows) for key, rows in totals.items()]
+    return sorted(found, key=lambda value: (-value.rows, value.key))
 
 
 def _is_flag(rows: Columns, name: str) -> bool:
@@ -220,16 +233,17 @@ def _is_flag(rows: Columns, name: str) -> bool:
 
 def _repeats(sample: pl.Series, asked: bool) -> bool:
     """Whether a column has a few values that recur, and so is neither names nor prose."""
-    counts = _counted(sample)
-    if not len(counts):
+    if sample.n_unique() > max(MOST_VALUES, 0.9 * sample.count()):
         return False
-    filled, words = counts["len"].sum(), counts["key"].str.count_matches(" ").to_numpy() + 1
-    if words.mean() > 5 and len(counts) > 20:
+    if not (counts := _counted(sample)):
+        return False
+    if len(counts) > 20 and np.mean([value.key.count(" ") + 1 for value in counts]) > 5:
         return False
     if asked and len(counts) <= 12:
         return True
-    commonest = counts["len"].head(MOST_VALUES)
-    return 3 * len(counts) <= filled + 3 and 5 * commonest.filter(commonest > 1).sum() >= filled
+    filled = sum(value.rows for value in counts)
+    recurring = sum(value.rows for value in counts[:MOST_VALUES] if value.rows > 1)
+    return 3 * len(counts) <= filled + 3 and 5 * recurring >= filled
 
 
 def _related(sample: Columns, names: list[str], numbers: list[str]) -> list[str]:
@@ -259,6 +273,5 @@ def _related(sample: Columns, names: list[str], numbers: list[str]) -> list[str]
 
 
 def _few_codes(column: pl.Series, most: int = 12) -> np.ndarray:
-    keys = _keys(column).fill_null("").to_numpy().astype(str)
-    _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    _, codes, counts = np.unique(_keys(column), return_inverse=True, return_counts=True)
     return np.minimum(np.argsort(np.argsort(-counts, kind="stable"))[codes], most - 1)

@@ -17,6 +17,8 @@ from covey.runtime.errors import InputError
 
 # Fractions with more different values than this are measurements, and not the names of classes.
 MOST_NUMBERED_CLASSES = 200
+# More classes than this are codes that nobody typed, so they are not checked for slips.
+_MOST_TYPED_CLASSES = 20_000
 
 
 def target_column(table: Table, name: str) -> pl.Series:
@@ -137,8 +139,10 @@ def look_alike_classes(column: pl.Series) -> list[str]:
     """Warn of labels that differ only in letter case or a full stop. They may be meant to."""
     if column.dtype != pl.String:
         return []
+    if len(labels := chunks.distinct(column, _MOST_TYPED_CLASSES)) > _MOST_TYPED_CLASSES:
+        return []
     spellings: dict[str, list[str]] = {}
-    for label in chunks.distinct(column, limits.MOST_CLASSES).sort():
+    for label in labels.sort():
         spellings.setdefault(folded(label).rstrip("."), []).append(f'"{label}"')
     alike = "; ".join([" and ".join(names) for names in spellings.values() if len(names) > 1][:5])
     if not alike:

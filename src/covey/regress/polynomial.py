@@ -149,6 +149,15 @@ class PolynomialRegression(LeastSquares):
         """A name for each of `coef_`, such as `weight^2 year`."""
         return term_names(self.powers_, self._input_names(input_features))
 
+    @classmethod
+    def _upgraded(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Formats 1 and 2 show a term that was left out only by its coefficients of 0."""
+        state = super()._upgraded(state, version)
+        if "basis_coef_" not in state:
+            return state
+        slopes = state["basis_coef_"][1:]
+        return {"supported_": slopes.reshape(len(slopes), -1).any(axis=1)} | state
+
     @property
     def _plain(self) -> bool:
         return self.degree_ == 1 and not self.alpha_ and self.solver == "direct"
