@@ -81,6 +81,8 @@ def test_mahalanobis_learns_from_the_stored_rows_alone():
     X = covey.make_blobs(50).X
     wanted = cdist(X[:1] + 5, X, "mahalanobis", VI=np.linalg.inv(np.cov(X.T)))
     assert_searches_as(covey.NearestNeighbors(metric="mahalanobis"), X, X[:1] + 5, wanted, 3)
+    model = covey.NearestNeighbors(metric="mahalanobis", metric_params={"V": np.eye(2)})
+    assert_searches_as(model, X, X[:1], cdist(X[:1], X), 3)
 
 
 def test_distances_may_be_given_whole_or_as_a_sparse_graph():

@@ -9,14 +9,13 @@ from covey.base.conversion import as_numbers, in_this_process, is_sparse
 from covey.base.dask_input import is_dask
 from covey.base.validation import as_blocks, values_for
 from covey.runtime import spill
-from covey.runtime.devices import on_host
 from covey.runtime.errors import DataConversionWarning, InputError, familiar
 from covey.runtime.spans import spans
 
 
 def as_column(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
     """One label for each row, none of them missing."""
-    labels = np.asarray(on_host(required(y)))
+    labels = in_this_process(required(y), name)
     if (
         labels.dtype.kind == "U"
         and isinstance(y, list | tuple)
@@ -101,12 +100,10 @@ def as_values(y: Any, count: int | None = None, name: str = "y") -> np.ndarray:
 
 def target_columns(y: Any) -> list[Any]:
     """Each of several targets on its own. One target is left as it is."""
-    if (
-        is_single(required(y))
-        or (table := in_this_process(y.toarray() if is_sparse(y) else y, "y")).ndim != 2
-    ):
+    if is_single(required(y)):
         return [y]
-    return list(table.T) if table.shape[1] > 1 else [y]
+    table = in_this_process(y.toarray() if is_sparse(y) else y, "y")
+    return list(table.T) if table.ndim == 2 and table.shape[1] > 1 else [y]
 
 
 def required(y: Any) -> Any:
@@ -117,4 +114,4 @@ def required(y: Any) -> Any:
 
 def is_single(y: Any) -> bool:
     """Whether the targets are one number for each row, and not a row of them."""
-    return (y.ndim if hasattr(y, "ndim") else np.asarray(y).ndim) == 1
+    return (y.ndim if hasattr(y, "ndim") else in_this_process(y, "y").ndim) == 1

@@ -127,7 +127,9 @@ class _External(Distance):
         if self.name == "seuclidean" and "V" not in params:
             params["V"] = points.moments().variance(1)
         if self.name == "mahalanobis" and "VI" not in params:
-            params["VI"] = np.linalg.pinv(points.moments(cross=True).variance(1), hermitian=True)
+            given = params.pop("V", None)
+            covariance = points.moments(cross=True).variance(1) if given is None else given
+            params["VI"] = np.linalg.pinv(covariance, hermitian=True)
         return _SciPyIndex(values, self.name, params)
 
 

@@ -1,7 +1,7 @@
 """Exact search: by rising distance, and then by index."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,15 @@ from covey.runtime.errors import InputError
 
 # The distances and indices of this many neighbours take 16 GiB.
 MOST_NEIGHBOURS = 2**30
+
+
+class _Built(NamedTuple):
+    """What the stored rows are searched with, as long as the `settings` stay."""
+
+    settings: Any
+    metric: Distance
+    data: Blocks
+    searchable: Searchable
 
 
 class Searcher(Estimator):
@@ -67,7 +76,7 @@ class Searcher(Estimator):
     def effective_metric_params_(self) -> dict[str, Any]:
         """The arguments that it is given."""
         self._check_fitted()
-        return self._metric.params
+        return dict(self._metric.params)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,6 +99,8 @@ class Searcher(Estimator):
 
     @property
     def _metric(self) -> Distance:
+        if (built := vars(self).get("_built")) and built.settings == self._search_settings():
+            return built.metric
         return as_distance(self.metric, self.p, self.metric_params, self._metrics)
 
     def _read(self, X: Any, **how: Any) -> Blocks:
@@ -98,18 +109,21 @@ class Searcher(Estimator):
     def _stored(self) -> tuple[Blocks, Searchable]:
         """Made when first needed, as after loading, and again if the settings for it change."""
         built = vars(self).get("_built")
-        if built is None or built[0] != self._built_for():
+        if built is None or built.settings != self._search_settings():
             built = self._build(self._read(self.points_, name="points_"))
-        return built[1], built[2]
+        return built.data, built.searchable
 
-    def _build(self, data: Blocks) -> tuple[Any, Blocks, Searchable]:
-        self._built = self._built_for(), data, self._metric.index(data)
+    def _build(self, data: Blocks) -> _Built:
+        metric = self._metric
+        self._built = _Built(self._search_settings(), metric, data, metric.index(data))
         return self._built
 
-    def _built_for(self) -> Any:
-        given = self.metric_params or {}
-        params = {name: item if np.isscalar(item) else id(item) for name, item in given.items()}
-        return self.metric, self.p, params, self.device
+    def _search_settings(self) -> Any:
+        params = self.metric_params and {
+            name: item if np.isscalar(item) else id(item)
+            for name, item in self.metric_params.items()
+        }
+        return self.metric, self.p, params or None, self.device
 
     def _nearest(self, queries: Blocks, k: int, selves: np.ndarray | None = None) -> Any:
         """Distances and indices, without each query's own row among the stored ones."""

@@ -215,6 +215,8 @@ def vote(
     knn: KNeighborsClassifier, distances: np.ndarray, indices: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """From what `kneighbors` gave: each k's class, and the last one's share of the vote."""
+    if knn.codes_.ndim > 1:
+        raise InputError("This classifier has several targets. Call its own predict, in Python.")
     codes, votes = knn.codes_[indices], knn._votes(distances)
     winners = running_winners(codes, votes, len(knn.classes_))
     shares = (votes * (codes == winners[:, -1:])).sum(axis=1) / votes.sum(axis=1)
