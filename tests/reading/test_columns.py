@@ -284,6 +284,14 @@ def test_the_fitted_files_spelling_applies_to_a_frames_text(table):
     assert table(frame, like=table(FITTED)).frame.rows() == [(date(2025, 2, 1), 6, None)]
 
 
+def test_a_fitted_flag_may_come_as_0_and_1(table):
+    found = table("paid\n0\n1\n", like=table("paid\ntrue\nfalse\n"))
+    assert found.frame["paid"].dtype == pl.Boolean and found.frame["paid"].to_list() == [
+        False,
+        True,
+    ]
+
+
 def test_one_column_one_row_or_no_names_is_enough_for_the_next_file(table):
     assert table("rooms\n12,5\n", like=table(FITTED)).frame.rows() == [(12.5,)]
     fitted = table("1.5,a,7\n2.5,b,8\n")

@@ -212,15 +212,14 @@ def _drop_sentinels(table: Table, found: dict[str, Column], known: Known, afresh
 
 
 def _measure(column: Column) -> None:
-    """Find the lowest number. NaN, which that shows up, becomes null."""
-    column.low = column.values.nan_min() if column.values.dtype.is_float() else column.values.min()
-    if column.low != column.low:
+    """Turn NaN into null, and find the lowest number. A sum is the quickest test for NaN."""
+    if column.values.dtype.is_float() and math.isnan(column.values.sum()):
         column.values = chunks.mapped(lambda part: part.fill_nan(None), column.values)
-        column.low = column.values.min()
+    column.low = column.values.min()
 
 
 def _finish_numbers(found: dict[str, Column], known: Known, untyped: bool) -> None:
-    """A hash becomes a code, and a wide table of small whole numbers becomes bytes."""
+    """A hash becomes a code, a fitted flag a flag, and a wide table of small numbers bytes."""
     numbers = _numbers(found)
     wide = untyped and sum(c.values.dtype.is_integer() for c in numbers.values()) > WIDE
     for name, column in numbers.items():
@@ -229,6 +228,10 @@ def _finish_numbers(found: dict[str, Column], known: Known, untyped: bool) -> No
             column.guess.kind, column.values = "empty", one.no_values(values)
             continue
         column.guess.least = low if -math.inf < low < 0 else 0
+        flag = name in known and known[name].kind == "flag"
+        if flag and chunks.every(lambda part: (part == 0) | (part == 1), values):
+            column.values, column.guess = chunks.mapped(lambda p: p == 1, values), known[name]
+            continue
         if values.dtype not in (pl.Int64, pl.UInt64):
             continue
         high: Any = values.max()

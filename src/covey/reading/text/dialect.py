@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import dropwhile, islice
 
 from covey.reading.guesses import Guesses
@@ -20,6 +20,7 @@ from covey.runtime.errors import InputError
 # ASCII's unit separator, which no text has. With it, each line is one cell.
 NONE = "\x1f"
 _LONGEST = 4000
+_SEPARATED = re.compile(r"[,;]\S|[,;]$|\||\S {2,}\S").search
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "none": NONE}
 _NAMED |= {"comma": ",", "semicolon": ";"}
 
@@ -75,16 +76,16 @@ def _splits_names(lines: list[str], delimiter: str, names: list[str]) -> bool:
 
 def _is_prose(lines: list[str]) -> bool:
     """Whether the lines are sentences, whose commas are punctuation."""
-    if 2 * sum(map(is_sentence, lines)) <= len(lines) or 2 * sum("\t" in s for s in lines) > len(
-        lines
-    ):
+
+    def mostly(test: Callable[[str], object], texts: list[str]) -> bool:
+        return 2 * sum(bool(test(text)) for text in texts) > len(texts)
+
+    if not mostly(is_sentence, lines) or mostly(lambda line: "\t" in line, lines):
         return False
     if len(lines) > 4 and len({len(_words(line)) for line in lines}) == 1:
         return False
     bare = [re.sub(r'^"(?:[^"]|"")*"$', "", line) for line in lines]
-    if 2 * sum(re.search(r"[,;|]\S|[,;|]$|\||\S {2,}\S", line) is not None for line in bare) >= len(
-        bare
-    ):
+    if not mostly(lambda line: not _SEPARATED(line), bare):
         return False
     # A space may follow each separator too, but then every line has as many.
     bare = [re.sub(r'"[^"]*"', "", line) for line in bare[len(bare) // 2 :]]

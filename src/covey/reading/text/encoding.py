@@ -13,7 +13,7 @@ from covey.runtime.errors import InputError
 
 _UTF8 = "ascii", "utf-8", "utf-8-sig"
 _OTHERS = "utf-16", "utf-16-le", "utf-16-be", "cp1252"
-# chardet is shown the whole input, in pieces of whole lines so that it need not fit in memory.
+# chardet is shown the whole input, a large one in pieces of whole lines, as it may not fit memory.
 _PIECE_BYTES = 2**26
 
 

@@ -172,8 +172,8 @@ def _passed_over(number: int) -> list[str]:
 def _names(cells: list[str], rows: Sequence[Line]) -> list[str]:
     names = [unguarded(cell.strip()) for cell in cells]
     width = commonest(len(line.cells) for line in rows)
-    if names[0] == "#" and len(names) > width:
-        names = names[1:]  # As NumPy writes a header.
+    if (names[0] == "#" or names[0].endswith(":")) and len(names) == width + 1:
+        names = names[1:]  # As NumPy and NIST write a header.
     elif names[0].startswith("# ") and not names[0].startswith("# of "):
         names[0] = names[0][2:]
     if len(names) == width - 1 and any(line.cells[-1].strip() for line in rows[:9]):
