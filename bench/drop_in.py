@@ -36,15 +36,12 @@ def _fits(X, k, **settings):
 def sparse_rows():
     X = tf_idf()
     yield "100,000 × 100,000 TF-IDF", *NAMES, "Ratio", "Covey's loss against theirs"
-    for k in 8, 20, 50:
-        start = X[:k].toarray()
-        for work, settings in (
-            ("10 iterations from one start", {"init": start, "max_iter": 10, "tol": 0}),
-            ("default fit", {"random_state": 0}),
-        ):
-            times, fits = race(_fits(X, k, **settings), seconds=4)
-            loss = fits["Covey"].inertia_ / fits["scikit-learn"].inertia_
-            yield f"k-means, k={k}, {work}", *cells(times, NAMES), f"{loss:.4f}"
+    for k, fixed in (4, True), (8, True), (20, True), (50, True), (8, False), (20, False):
+        settings = {"init": X[:k].toarray(), "max_iter": 10, "tol": 0} if fixed else {}
+        times, fits = race(_fits(X, k, random_state=0, **settings), seconds=3)
+        work = "10 iterations from one start" if fixed else "default fit"
+        loss = fits["Covey"].inertia_ / fits["scikit-learn"].inertia_
+        yield f"k-means, k={k}, {work}", *cells(times, NAMES), f"{loss:.4f}"
     kinds = zip(NAMES, (covey.NearestNeighbors, sklearn.neighbors.NearestNeighbors), strict=True)
     searches = {
         name: lambda kind=kind: kind(metric="cosine", n_jobs=-1).fit(X).kneighbors(X[:2000])

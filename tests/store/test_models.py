@@ -16,7 +16,7 @@ from covey.base.estimator import Estimator
 from covey.store import models
 
 STORED = Path(__file__).parents[1] / "stored"
-VERSIONS = [int(folder.name.removeprefix("format-")) for folder in sorted(STORED.glob("format-*"))]
+FILES = sorted(STORED.glob("format-*/*.covey"))
 
 
 def reloaded(model, folder):
@@ -43,21 +43,26 @@ def test_a_saved_model_answers_as_it_did_and_has_all_its_attributes(kind, tmp_pa
     model = KINDS[kind]()
     loaded = reloaded(model, tmp_path)
     assert type(loaded) is type(model)
-    assert answers(loaded) == answers(model)
+    assert answers(loaded, kind) == answers(model, kind)
     assert [(repr(part), public(part)) for part in sorted(estimators_in(loaded), key=repr)] == [
         (repr(part), public(part)) for part in sorted(estimators_in(model), key=repr)
     ]
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_stored_file_opens_whole_and_can_be_saved_again(kind, version, tmp_path):
-    expected = json.loads((STORED / f"format-{version}/answers.json").read_text())[kind]
-    loaded = covey.load(STORED / f"format-{version}/{kind}.covey")
-    found = answers(loaded)
+def test_every_kind_is_stored_in_the_present_format():
+    assert {file.stem for file in FILES if file.parent.name == f"format-{models.FORMAT}"} == set(
+        KINDS
+    )
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_a_stored_file_opens_whole_and_can_be_saved_again(file, tmp_path):
+    kind, loaded = file.stem, covey.load(file)
+    expected = json.loads(file.with_name("answers.json").read_text())[kind]
+    found = answers(loaded, kind)
     for row, wanted in zip(found, expected, strict=True):
         assert row == pytest.approx(wanted)
-    assert answers(reloaded(loaded, tmp_path)) == found
+    assert answers(reloaded(loaded, tmp_path), kind) == found
     for part in estimators_in(loaded):
         assert repr(type(part)(**part.get_params(deep=False))) == repr(part)
         if hasattr(part, "transform"):
