@@ -84,6 +84,17 @@ def test_a_saved_model_classifies_new_texts_and_takes_a_missing_one(tmp_path):
     assert answers[:30, 0].to_list() == new["kind"][:30].to_list()
 
 
+def test_a_few_texts_are_enough_to_classify_new_ones_by_discriminants():
+    rng = np.random.default_rng(0)
+    frame = tickets(120).with_columns(
+        text=pl.col("text") + pl.Series(rng.integers(1e6, size=120)).cast(str)
+    )
+    preparation = covey.run_cluster(frame[:60], 3, columns="text").model.preparation
+    vectors = preparation.encoders[0].space.transform(frame["text"])
+    lda = covey.LinearDiscriminantAnalysis(shrinkage=0.5).fit(vectors[:60], frame["kind"][:60])
+    assert lda.score(vectors[60:], frame["kind"][60:]) > 0.9
+
+
 def test_like_searches_the_text_whatever_other_columns_there_are():
     frame = tickets()
     for columns in None, "text", "text,minutes":

@@ -5,9 +5,11 @@ singular vectors V of the fitted texts hold what many of them have in common, as
 analysis (Deerwester et al. 1990). What V misses is the rare spelling that tells one name from
 another, so it is kept too, through a matrix R of random signs (Achlioptas 2003):
 
-    x  →  [xV, (x − xVVᵀ)R],  scaled to unit length
+    x  →  [xV, (x − xVVᵀ)R] Q,  scaled to unit length
 
-Inner products are then those of the sparse vectors, on average.
+Inner products are then those of the sparse vectors, on average. The random rotation Q changes
+no distance, but gives all columns a like variance. Without it, those of R hardly vary among a few
+fitted texts, and a method that standardises them would let new texts' values swamp the rest.
 """
 
 import functools
@@ -44,12 +46,14 @@ class TextSpace:
     Attributes:
         ngrams: The hashes of its commonest n-grams, in rising order.
         weights: Their inverse document frequencies, and then that of all others.
-        axes: [V, R − VVᵀR], with a row for each of `ngrams`, in float16.
+        axes: [V, R − VVᵀR] Q, with a row for each of `ngrams`, in float16.
+        sketch_axes: The rows of Q that the other n-grams go through, in float16.
     """
 
     ngrams: np.ndarray
     weights: np.ndarray
     axes: np.ndarray
+    sketch_axes: np.ndarray
 
     @classmethod
     def fit(cls, texts: pl.Series) -> Self:
@@ -63,7 +67,10 @@ class TextSpace:
         rows, signs = _sketch_rows(ngrams)
         sketch = _random_signs()[rows] * signs[:, None]
         sketch -= components @ (components.T @ sketch)
-        return cls(ngrams, weights, np.hstack([components, sketch]).astype(np.float16))
+        axes = np.hstack([components, sketch])
+        rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(axes.shape[1],) * 2)).Q
+        axes = axes @ rotation.astype(np.float32)
+        return cls(ngrams, weights, axes.astype(np.float16), rotation[-SKETCH:].astype(np.float16))
 
     @property
     def width(self) -> int:
@@ -87,7 +94,8 @@ class TextSpace:
 
     @functools.cached_property
     def _projection(self) -> np.ndarray:
-        rare = np.pad(_random_signs(), ((0, 0), (self.width - SKETCH, 0)))
+        # Sums of float16 values are exact in float64, so every machine gets the same bits.
+        rare = np.sign(_random_signs()) @ self.sketch_axes.astype(np.float64) / np.sqrt(SKETCH)
         return np.vstack([self.axes, rare], dtype=np.float32)
 
 
