@@ -29,7 +29,7 @@ from covey.runtime.threads import map_items
 MOST_ROWS = 5_000_000
 # Wider rows are compared on this many principal components, which also takes out noise.
 COMPONENTS = 50
-# Set on MNIST by `bench/run map`. More steps, or more random pairs in each, gain nothing there.
+# Set on MNIST (`bench/run map`), where more steps or more random pairs gain little.
 STEPS, STRANGERS = 150, 12
 REPULSION, SOFTENING, RATE = 5.0, 0.5, 3.0
 _BLOCK = 2048

@@ -117,15 +117,16 @@ class RowBook:
         answers = [as_text(chunks.rows_at(column, distinct), 6) for column in self._answers]
         own = self.own(distinct, whole).get_columns()
         ids = own[:1] if self.data.ids is not None and own else []
-        columns = [as_text(pl.Series("row", distinct)), *ids, *answers, *own[len(ids) :]]
+        columns = [pl.Series("row", distinct).cast(pl.String), *ids, *answers, *own[len(ids) :]]
         cells = zip(*(column.gather(places).to_list() for column in columns), strict=True)
         return [column.name for column in columns], list(map(list, cells))
 
-    def cells_under(self, head: list[str], row: int) -> list[str]:
-        """A row's cells, under the heads of another file's table."""
-        names, (cells,) = self.table([row])
-        known = dict(zip(names[1:], cells[1:], strict=True))
-        return [cells[0], *(known.get(self.data.aliases.get(n, n), "") for n in head[1:])]
+    def cells_under(self, head: list[str], rows: Sequence[int]) -> list[list[str]]:
+        """These rows' cells, under the heads of another file's table."""
+        names, table = self.table(rows)
+        places = {name: place for place, name in enumerate(names) if place}
+        order = [0, *(places.get(self.data.aliases.get(name, name)) for name in head[1:])]
+        return [["" if place is None else cells[place] for place in order] for cells in table]
 
     def image(self, row: int, side: int) -> "Image":
         """The row's picture, from its own file if it has one, with no side longer than `side`."""

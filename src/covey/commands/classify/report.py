@@ -68,7 +68,11 @@ def _worst(result: Classification) -> list[Part]:
     parts: list[Part] = [f"{text} Each has the nearest training rows with it." if best.k else text]
     tested, learnt = RowBook(test.data), RowBook(train.data)
     worst = wrong[np.argsort(-best.confidence[wrong], kind="stable")[:MOST_MISTAKES]]
-    for i, near in zip(worst, best.nearest(worst, MOST_NEIGHBOURS), strict=True):
+    nearest = best.nearest(worst, MOST_NEIGHBOURS)
+    head, near_cells = learnt.table(train.rows[nearest.ravel()].tolist())
+    cells = iter(near_cells)
+    tested_cells = tested.cells_under(head, test.rows[worst].tolist())
+    for i, near, own in zip(worst, nearest, tested_cells, strict=True):
         row = test.rows[i]
         title = (
             f"Row {tested.name(row)} is {test.y[i]}, and was taken for {best.predicted[i]}"
@@ -82,8 +86,7 @@ def _worst(result: Classification) -> list[Part]:
             sets = {heading: pictures for heading, pictures in sets.items() if pictures}
             parts.append(Card(title, colour(5), gallery=Gallery.of(sets, test.data)))
         else:
-            head, cells = learnt.table(train.rows[near].tolist())
-            rows = [["tested", str(test.y[i]), *tested.cells_under(head, row)]]
-            rows += [["near", str(train.y[j]), *own] for j, own in zip(near, cells, strict=True)]
+            rows = [["tested", str(test.y[i]), *own]]
+            rows += [["near", str(train.y[j]), *next(cells)] for j in near]
             parts.append(Fold(title, [Grid(["", "class", *head], rows, 2 + len(head))]))
     return parts

@@ -73,23 +73,30 @@ def _examples(result: Neighborhood, book: RowBook, queries: pl.Series) -> list[P
     deepest = MOST_NEIGHBOURS if len(shown) > 1 else 5 * MOST_NEIGHBOURS
     wanted = pl.col("query").is_in(shown) & (pl.col("rank") <= deepest)
     pairs = pl.concat(part.filter(wanted) for part in chunks.slices(result.pairs))
-    asked = RowBook(result.queries)
-    each = [_beside(asked, book, pairs.filter(query=query)) for query in shown]
+    asked, found = RowBook(result.queries), [pairs.filter(query=query) for query in shown]
+    each = _as_pictures(asked, book, found) if book.has_pictures else _as_tables(asked, book, found)
     cut = not_shown(len(shown), len(queries), "rows", NEIGHBORS).strip()
     return [*filter(None, [cut]), *folded(each, "rows", 4)]
 
 
-def _beside(asked: RowBook, book: RowBook, pairs: pl.DataFrame) -> Part:
-    query, found = pairs[0, "query"], pairs.select("neighbor", "distance").rows()
-    if book.has_pictures:
-        near = [book.picture(row, f"{book.name(row)} at {number(d, 3)}", 160) for row, d in found]
-        sets = {"Query": [asked.picture(query, "")], "Nearest": near}
-        return Card(f"Row {asked.name(query)}", colour(0), gallery=Gallery.of(sets, book.data))
-    head, cells = book.table([row for row, _ in found])
-    rows = [[number(distance), *own] for (_, distance), own in zip(found, cells, strict=True)]
-    return Grid(
-        ["distance", *head], [["the query", *asked.cells_under(head, query)], *rows], 1 + len(head)
-    )
+def _as_pictures(asked: RowBook, book: RowBook, found: list[pl.DataFrame]) -> list[Part]:
+    cards: list[Part] = []
+    for pairs in found:
+        query, rows = pairs[0, "query"], pairs.select("neighbor", "distance").rows()
+        near = [book.picture(row, f"{book.name(row)} at {number(d, 3)}", 160) for row, d in rows]
+        gallery = Gallery.of({"Query": [asked.picture(query, "")], "Nearest": near}, book.data)
+        cards.append(Card(f"Row {asked.name(query)}", colour(0), gallery=gallery))
+    return cards
+
+
+def _as_tables(asked: RowBook, book: RowBook, found: list[pl.DataFrame]) -> list[Part]:
+    head, near = book.table([row for pairs in found for row in pairs["neighbor"]])
+    cells, tables = iter(near), list[Part]()
+    queries = asked.cells_under(head, [pairs[0, "query"] for pairs in found])
+    for pairs, own in zip(found, queries, strict=True):
+        rows = [[number(distance), *next(cells)] for distance in pairs["distance"]]
+        tables.append(Grid(["distance", *head], [["the query", *own], *rows], 1 + len(head)))
+    return tables
 
 
 def _distances(distances: pl.Series) -> list[Part]:
