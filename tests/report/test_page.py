@@ -81,12 +81,13 @@ def test_a_dot_and_a_cluster_lead_to_their_rows_and_text_stays_text(page, table,
 def test_mistakes_lead_to_their_rows(page, table, tmp_path):
     noisy = table.with_columns(kind=pl.col("kind").shuffle(0), y=pl.col("b") ** 3)
     show(page, covey.run_classify(noisy, target="kind", k=1), tmp_path / "classes")
-    actual, predicted, count, _ = page.locator("tbody tr").first.locator("td").all_inner_texts()
+    commonest = page.locator("h2:text('What is taken for what') + section tbody tr").first
+    actual, predicted, count, _ = commonest.locator("td").all_inner_texts()
     wrong = pl.read_csv(tmp_path / "classes/predictions.csv").filter(
         pl.col("actual") != pl.col("predicted")
     )
     assert int(count) == wrong.group_by("actual", "predicted").len()["len"].max()
-    page.locator("td button").first.click()
+    commonest.locator("button").click()
     expected = wrong.filter(actual=actual, predicted=predicted)["row"]
     assert sorted(map(int, column(page, "row"))) == expected.to_list()
 
