@@ -19,9 +19,9 @@ from covey.engine.search.scan import Scan
 from covey.engine.simd.vectors import LANES
 from covey.runtime.spans import strided
 
-# A scan of fewer nanoseconds, or of fewer points, is not worth the trial (bench/thresholds.py).
+# A scan of fewer nanoseconds, or of fewer rows, is not worth the trial (bench/thresholds.py).
 WORTH_PRUNING = 300_000_000
-LEAST_POINTS = 8192
+LEAST_POINTS, LEAST_QUERIES = 8192, 512
 # Pruning is used if its estimate is under this share of the scan's.
 LARGEST_SHARE = 0.8
 # More groups than usual are tried only if no share is under this.
@@ -45,9 +45,10 @@ def planned(scan: Scan, queries: Rows, k: int, limit: Limit) -> Pruned | None:
     """The cheapest pruned search, if any beats the scan."""
     count, total = len(queries.values), len(scan.points.values)
     cost = count / LANES * total * scan.precision.pair_cost
-    counts = [groups for groups in group_counts(total) if 4 * groups <= count]
-    if cost < WORTH_PRUNING or total < LEAST_POINTS or not counts:
+    if cost < WORTH_PRUNING or total < LEAST_POINTS or count < LEAST_QUERIES:
         return None
+    # Finding a point's group costs as much as one query for each group would.
+    counts = sorted({min(groups, count // 16) for groups in group_counts(total)})
     trial = _Trial(scan, queries, k, limit)
     plans = [trial.plan(leading, counts[0]) for leading in (None, *_candidates(scan, cost))]
     for groups in counts[1:]:
