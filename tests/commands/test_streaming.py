@@ -31,6 +31,7 @@ TABLE_JOBS = JOBS | {
     "lda": lambda f: covey.run_reduce(f, method="lda", target="kind"),
     "one-hot": lambda f: covey.run_cluster(f, 3, columns="kind,code,weight"),
     "regress, filled": lambda f: covey.run_regress(f, 2, target="price", missing="mean"),
+    "regress by neighbours": lambda f: covey.run_regress(f, target="price", method="neighbors"),
     "classes": lambda f: covey.run_predict(covey.run_classify(f, target="kind").model, f),
 }
 
