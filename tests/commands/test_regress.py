@@ -84,6 +84,24 @@ def test_columns_that_agree_but_for_rounding_are_named():
     assert "share one effect between them: celsius and fahrenheit" in str(result)
 
 
+def test_a_category_of_many_values_does_not_crowd_out_the_curve():
+    x, shop = RNG.normal(size=1000), np.arange(1000) % 80
+    table = pl.DataFrame({"x": x, "shop": [f"shop {n}" for n in shop], "y": x**2 + shop % 7})
+    for degree in 2, "auto":
+        found = covey.run_regress(table, degree, target="y").coefficients()
+        assert len(found) == 1 + 1 + 79 + 1
+        assert found.row(-1)[1:3] == ("x^2", pytest.approx(1))
+
+
+def test_a_season_is_carried_into_the_next_year():
+    days = np.arange(1460)
+    y = 0.01 * days + 5 * np.sin(2 * np.pi * days / 365.2425) + 3 * (days % 7 == 0)
+    table = pl.DataFrame({"date": np.datetime64("2020-01-01") + days, "y": y})
+    result = covey.run_regress(table[:1095], target="y", validate=table[1095:])
+    assert result.scores[0].rmse < 1e-6
+    assert result.to_dict()["references"] == {"date": "Sunday"}
+
+
 def test_a_date_is_a_slope_a_day():
     days = np.arange(0, 120, 3)
     table = pl.DataFrame({"date": np.datetime64("2025-01-01") + days, "sales": 100 + 2.5 * days})
@@ -138,3 +156,9 @@ def test_every_new_row_is_answered(method):
 def test_options_that_cannot_be_followed_are_refused(options, message):
     with pytest.raises(covey.InputError, match=message):
         covey.run_regress(curved(20), target="y", **options)
+
+
+@pytest.mark.parametrize(("column", "factor"), [("y", 1e-200), ("a_level", 1e-310)])
+def test_values_too_small_to_square_are_refused(column, factor):
+    with pytest.raises(covey.InputError, match="nearer to 1"):
+        covey.run_regress(curved(20).with_columns(pl.col(column) * factor), target="y")

@@ -161,7 +161,7 @@ def test_without_a_client_the_rows_come_to_this_process():
 JOBS = {
     "cluster": lambda f: covey.run_cluster(f, k_max=4, pca=3),
     "reduce": lambda f: covey.run_reduce(f, 2),
-    "regress": lambda f: covey.run_regress(f, "auto", target="price"),
+    "regress": lambda f: covey.run_regress(f, "auto", target="height"),
     "neighbors": lambda f: covey.run_neighbors(f, 2),
     "predict": lambda f: covey.run_predict(covey.run_neighbors(f, row=0).model, f),
 }

@@ -198,7 +198,7 @@ class _Value(NamedTuple):
 
 def _key(text: str, folded: bool = True) -> str:
     label = unicodedata.normalize("NFC", text.strip())
-    return label.lower() if folded else label
+    return label.lower().replace("\xa0", " ") if folded else label
 
 
 def _keys(values: pl.Series, folded: bool = True) -> list[str]:
@@ -217,8 +217,8 @@ def _counted(column: pl.Series) -> list[_Value]:
             spellings[label] += count
     del spellings[""]
     for label in sorted(spellings, key=lambda label: (-spellings[label], label)):
-        labels.setdefault(label.lower(), label)
-        totals[label.lower()] += spellings[label]
+        labels.setdefault(key := _key(label), label)
+        totals[key] += spellings[label]
     found = [_Value(labels[key], key, rows) for key, rows in totals.items()]
     return sorted(found, key=lambda value: (-value.rows, value.key))
 

@@ -18,6 +18,8 @@ from covey.runtime import chunks, spill
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
 
+LEAST_RANGE = 1e-140
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -39,7 +41,14 @@ class Examples:
         values = target_values(rows.data)
         values = values if rows.chosen is None else spill.taken(values, rows.rows)
         present = spill.mapped(lambda some: ~np.isnan(some).any(axis=1), values)
-        return cls(_checked(rows.where(present)), spill.subset(values, present))
+        rows, values = _checked(rows.where(present)), spill.subset(values, present)
+        for name, column in zip(rows.data.targets.columns, values.T, strict=True):
+            if 0 < np.ptp(column) < LEAST_RANGE:
+                raise InputError(
+                    f'{rows.data.name}, column "{name}" varies by so little that its squared errors'
+                    " underflow. Rescale it, so that its values are nearer to 1."
+                )
+        return cls(rows, values)
 
     def __len__(self) -> int:
         return len(self.y)

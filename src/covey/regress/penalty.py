@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.base.ridge_path import RidgePath
-from covey.regress.features import checked_exponents
-from covey.regress.polynomial import range_scaling
+from covey.regress.polynomial import candidate_powers, range_scaling
 from covey.regress.search import penalty_factors
 from covey.regress.terms import Basis
-from covey.runtime import limits, spill
+from covey.runtime import spill
 
 ALPHAS = 0.0, *(10.0 ** np.arange(-2, 5.1, 0.25)).tolist()
 # Unasked, a ridge is used with more terms than this, if it cuts the squared error by this share.
@@ -27,12 +26,12 @@ def sample_size(terms: int) -> int:
     return int(np.clip(_SAMPLED_VALUES // terms, _FEWEST_SAMPLED, MOST_SAMPLED))
 
 
-def candidate_powers(sample: np.ndarray, degree: int) -> np.ndarray:
+def sample_powers(sample: np.ndarray, degree: int, least_std: np.ndarray) -> np.ndarray:
     """The terms, the constant first. An input with n distinct values has no powers above n - 1."""
     caps = [1] * sample.shape[1]
     if degree > 1:
         caps = [int(np.clip(len(np.unique(column)) - 1, 1, degree)) for column in sample.T]
-    return checked_exponents(caps, degree, limits.MOST_TERMS)
+    return candidate_powers(caps, degree, sample.var(axis=0, dtype=np.float64), least_std)
 
 
 @dataclass(frozen=True)

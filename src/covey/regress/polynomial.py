@@ -96,6 +96,7 @@ class PolynomialRegression(LeastSquares):
 
         `least_std` is for one-hot columns. The ridge then takes each input to have at least this
         deviation, and keeps terms that depend on others, so that no category's value is special.
+        An input with under half that deviation is in no product.
         """
         data = as_blocks(_as_matrix(X), targets=required(y))
         for stale in "degrees_", "training_losses_", "validation_losses_":
@@ -105,8 +106,8 @@ class PolynomialRegression(LeastSquares):
         self._remember_columns(X, data.width)
         about = data.moments()
         rounding = Rounding(data, about.mean, about.variance())
-        powers, offset = self._candidates(data, rounding), target_moments(data).mean
         least = np.zeros(data.width) + (0 if least_std is None else np.asarray(least_std))
+        powers, offset = self._candidates(data, rounding, least), target_moments(data).mean
         factors = search.penalty_factors(powers, about.variance(), least)
         if "auto" in (self.degree, self.alpha):
             whole = self._search(powers, data, rounding, offset, validation, factors)
@@ -169,7 +170,7 @@ class PolynomialRegression(LeastSquares):
     def _basis(self, powers: np.ndarray) -> Basis:
         return Basis(powers, *input_scaling(self))
 
-    def _candidates(self, data: Blocks, rounding: Rounding) -> np.ndarray:
+    def _candidates(self, data: Blocks, rounding: Rounding, least_std: np.ndarray) -> np.ndarray:
         """An input with n distinct values has no powers above n - 1."""
         auto = self.degree == "auto"
         degree = (
@@ -187,13 +188,8 @@ class PolynomialRegression(LeastSquares):
                 f"{sum(caps) + 1} (n_samples={data.count}). Lower the degree, or give more rows."
             )
         caps = [max(1, cap) for cap in caps]
-        if auto:
-            return exponents(
-                caps,
-                min(degree, limits.MOST_DEGREE),
-                max(MOST_TRIED_TERMS, len(checked_exponents(caps, 1, limits.MOST_TERMS))),
-            )
-        return checked_exponents(caps, degree, limits.MOST_TERMS)
+        most = MOST_TRIED_TERMS if auto else None
+        return candidate_powers(caps, degree, rounding.variance, least_std, most)
 
     def _search(
         self,
@@ -301,6 +297,31 @@ def extrapolates(fit: PolynomialRegression, X: ArrayLike) -> np.ndarray:
 def input_scaling(fit: PolynomialRegression) -> tuple[np.ndarray, np.ndarray]:
     """`basis_coef_` is in powers of `(x - centre) * scale`, for these two."""
     return range_scaling(fit.low_, fit.high_)
+
+
+def candidate_powers(
+    caps: list[int],
+    degree: int,
+    variances: np.ndarray,
+    least_std: np.ndarray,
+    most: int | None = None,
+) -> np.ndarray:
+    """The constant, the inputs, and their products, up to the last degree within `most` terms.
+
+    An input with under half its `least_std`, such as a rare value's flag, is in no product.
+    """
+    linear = checked_exponents(caps, 1, limits.MOST_TERMS)
+    multiplied = np.flatnonzero(variances >= np.square(least_std / 2))
+    if degree == 1 or not len(multiplied):
+        return linear
+    own, alone = [caps[j] for j in multiplied], len(caps) - len(multiplied)
+    if most is None:
+        found = checked_exponents(own, degree, limits.MOST_TERMS)
+    else:
+        found = exponents(own, min(degree, limits.MOST_DEGREE), most - alone)
+    products = np.zeros((max(0, len(found) - 1 - len(own)), len(caps)), linear.dtype)
+    products[:, multiplied] = found[len(found) - len(products) :]
+    return np.vstack([linear, products])
 
 
 def range_scaling(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ from covey.prepare.examples import Examples
 from covey.prepare.preparation import Preparation
 from covey.prepare.prepared import Prepared
 from covey.prepare.roles import least_stds, weight_groups
-from covey.regress.penalty import Penalties, candidate_powers, sample_size
+from covey.regress.penalty import Penalties, sample_powers, sample_size
 from covey.regress.polynomial import PolynomialRegression
 from covey.runtime.errors import ConvergenceWarning
 
@@ -86,7 +86,7 @@ def fit_equation(
             # A curve that validates best without a ridge needs none.
             degree = search.degree_
             alpha = None if alpha is None and degree == 1 else search.alpha_
-        powers = candidate_powers(sample, whole_number(degree, "degree"))
+        powers = sample_powers(sample, whole_number(degree, "degree"), least_std)
         places = examples.sampled(sample_size(len(powers)))
         penalties = Penalties.of(X[places], examples.y[places], powers, least_std, len(X))
         if alpha is None or alpha == "auto":

@@ -107,7 +107,7 @@ class Regression(Reported):
 
     def headline(self) -> str:
         if not self.scores:
-            return f"{self._subject} was fitted. There are too few rows to measure its error."
+            return f"{self._subject} was made, from too few rows to measure its error."
         errors = "; ".join(
             f"{s.target} by about {number(s.rmse, 3)} ± {number(s.rmse_std_error, 2)}"
             f" (R² {s.r2:.3f})"
