@@ -134,7 +134,7 @@ def test_a_folder_of_parquet_is_its_parts_in_order_with_their_keys(tmp_path):
     data = covey.read(tmp_path)
     np.testing.assert_array_equal(data.X, covey.read(frame).X)
     assert data.table["shop"].to_list() == ["a/0"] * 110 + ["a/1"] * 10
-    frame.drop("age").write_parquet(folder / "part.12.parquet")
+    frame.cast({"age": pl.String}).write_parquet(folder / "part.12.parquet")
     with pytest.raises(covey.InputError, match=r'part\.12\.parquet differs .* "age"'):
         covey.read(tmp_path)
 

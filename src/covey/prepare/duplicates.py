@@ -55,7 +55,7 @@ def _hashes(table: Table, names: list[str]) -> np.ndarray:
     def comparable(column: pl.Series) -> pl.Series:
         if column.dtype.is_numeric():
             return column.cast(pl.Float64)
-        return column.cast(pl.String).str.strip_chars().str.normalize("NFC").str.to_lowercase()
+        return features.trimmed(column.cast(pl.String)).str.to_lowercase()
 
     known = {column.name: column for column in table.frame}
     frame = pl.DataFrame([known[name].alias(str(place)) for place, name in enumerate(names)])

@@ -171,7 +171,14 @@ def tidy_text(column: pl.Series) -> pl.Series:
     return chunks.mapped(_tidied, column)
 
 
+def trimmed(text: pl.Series) -> pl.Series:
+    """`tidy_text`, for one piece. A no-break space is a space."""
+    return (
+        text.str.replace_all("\u00a0", " ").str.strip_chars().str.normalize("NFC").replace("", None)
+    )
+
+
 def _tidied(column: pl.Series) -> pl.Series:
     kinds = column.drop_nulls().unique()
-    tidy = kinds.str.strip_chars().str.normalize("NFC").replace("", None)
+    tidy = trimmed(kinds)
     return column if tidy.equals(kinds) else column.replace_strict(kinds, tidy, default=None)

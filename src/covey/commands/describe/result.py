@@ -1,5 +1,6 @@
 """What is in a file, column by column."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from covey.commands.describe.figures import Column
 from covey.commands.result import Reported
 from covey.prepare.dataset import Dataset
 from covey.runtime.arguments import argument
-from covey.runtime.wording import counted, text_table
+from covey.runtime.wording import counted, series, text_table
 from covey.store.result_tables import table_writer
 from covey.store.results import Writer
 
@@ -38,11 +39,12 @@ class Description(Reported):
     groups: list[Group]
 
     def headline(self) -> str:
-        numbers = sum(column.kind == "number" for column in self.columns)
+        kinds = Counter(column.kind for column in self.columns)
+        words = {"number": "numbers", "date": "dates", "text": "text"}
+        parts = [f"{kinds[kind]:,} of {word}" for kind, word in words.items() if kinds[kind]]
         return (
             f"{self.data.name} has {counted(len(self.data), 'row')} and"
-            f" {counted(len(self.columns), 'column')}: {numbers:,} of numbers and"
-            f" {len(self.columns) - numbers:,} of text. Missing cells:"
+            f" {counted(len(self.columns), 'column')}: {series(parts)}. Missing cells:"
             f" {sum(column.missing for column in self.columns):,}."
         )
 

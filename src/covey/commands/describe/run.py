@@ -1,5 +1,6 @@
 """`covey describe`: what is in a file."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -36,8 +37,13 @@ def run_describe(
     for span in steady_spans(len(data), frame.width):
         whole.add(frame[span])
     groups = [] if classes is None else _groups(data, frame, classes)
+    typed = data.source.frame.schema if isinstance(data.source, Table) else {}
+    columns = [
+        replace(column, kind="date") if typed.get(column.name) in (pl.Date, pl.Datetime) else column
+        for column in whole.columns()
+    ]
     return Description(
-        data, frame, whole.columns(), classes, groups, inputs=data.paths, draw=describe_report
+        data, frame, columns, classes, groups, inputs=data.paths, draw=describe_report
     )
 
 
