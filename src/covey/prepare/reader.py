@@ -52,7 +52,7 @@ def read_dataset(
         if target is not None or choosing != Choosing() or reading != ReadOptions():
             raise InputError(f"{source.name} has been read already. Give these options to read.")
         return source.worked_on(work)
-    found = None
+    found: Table | Array | None = None
     if preparing.embeds:
         from covey.prepare.plan import KINDS  # It loads the compiler, which reading does without.
 

@@ -23,22 +23,24 @@ def group_members(
     """For each group in `titles`, its most typical and oddest rows, and those among the `dots`."""
     everything = groups.count() <= book.capacity
     ends = int(np.clip((book.capacity - len(dots)) // (2 * len(titles) or 1), 1, 100))
-    parts, sizes = [], dict.fromkeys(titles, 0)
+    drawn = pl.col("row").is_in(pl.Series(dots, dtype=pl.UInt32).implode())
+
+    def listed(own: pl.DataFrame) -> pl.DataFrame:
+        judged = own.drop_nulls()
+        if everything:
+            return judged
+        extremes = (pick(ends, by=["oddness", "row"]) for pick in (judged.bottom_k, judged.top_k))
+        return pl.concat([*extremes, own.filter(drawn)]).unique()
+
+    kept, sizes = dict[Any, pl.DataFrame](), dict.fromkeys(titles, 0)
     for span in chunks.spans(len(groups), 3):
         part = pl.DataFrame({"group": groups[span], "oddness": oddness[span]})
         part = part.with_row_index("row", span.start).filter(pl.col("group").is_in(list(titles)))
         for (group,), own in part.partition_by("group", as_dict=True).items():
             sizes[group] += len(own)
-            judged = own.drop_nulls()
-            extremes = (
-                pick(ends, by=["oddness", "row"]) for pick in (judged.bottom_k, judged.top_k)
-            )
-            drawn = own.filter(pl.col("row").is_in(pl.Series(dots, dtype=pl.UInt32).implode()))
-            parts += [judged] if everything else [*extremes, drawn]
-    if not parts:
-        return {}
+            kept[group] = listed(pl.concat([kept[group], own]) if group in kept else own)
     members = {}
-    for (group,), own in pl.concat(parts).unique().partition_by("group", as_dict=True).items():
+    for group, own in kept.items():
         ranked = own.sort("oddness", "row", nulls_last=True)["row"].to_numpy()
         marked = min(ends, max(3, sizes[group] // 10), len(ranked) // 2)
         # Both ends lead the list, so that they are seen without scrolling.
