@@ -8,7 +8,6 @@ import pytest
 from tiny_models import own_cache, transformers  # noqa: F401
 
 import covey
-from covey.pretrained.api import embed
 from covey.pretrained.hub import ENGLISH_MODEL, MULTILINGUAL_MODEL, find_model
 
 pytestmark = pytest.mark.usefixtures("own_cache", "transformers")
@@ -21,7 +20,7 @@ def nearest_agree(vectors, kinds):
 
 def test_questions_find_others_of_their_kind(data, transformers):  # noqa: F811
     questions = pl.read_csv(data / "text/banking77-train.csv.gz")[:1500:4]
-    vectors = embed(questions["text"])
+    vectors = covey.embed(questions["text"])
     assert nearest_agree(vectors, questions["category"].to_numpy()) > 0.9
 
     folder = find_model(ENGLISH_MODEL).folder
@@ -37,11 +36,13 @@ def test_flowers_find_others_of_their_kind(data, tmp_path):
     with zipfile.ZipFile(data / "images/flowers.zip") as archive:
         names = sorted(name for name in archive.namelist() if name.endswith(".jpg"))[::4]
         archive.extractall(tmp_path / "flowers", names)
-    vectors = embed([tmp_path / "flowers" / name for name in names])
+    vectors = covey.embed([tmp_path / "flowers" / name for name in names])
     assert nearest_agree(vectors, [name.split("/")[0] for name in names]) > 0.85
 
 
 @pytest.mark.usefixtures("data")
-def test_the_multilingual_model_joins_translations():
+def test_a_command_takes_the_multilingual_model_for_other_languages():
     texts = ["Meine Karte ist weg", "我的卡丢了", "Wie wird das Wetter?", "天气怎么样"]
-    assert nearest_agree(embed(texts, MULTILINGUAL_MODEL), [0, 0, 1, 1]) == 1
+    found = covey.run_neighbors(pl.DataFrame({"text": texts}), 1, embed=True)
+    assert found.pairs["neighbor"].to_list() == [1, 0, 3, 2]
+    assert MULTILINGUAL_MODEL in " ".join(found.summary())
