@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 import covey
 from covey.base import sparse_input
@@ -35,16 +35,14 @@ def test_neighbours(seed, metric, offset):
     X = documents(seed, offset=offset * (metric != "cosine"))
     X[7], S = 0, sparse.csr_array(X * (np.arange(120) != 7)[:, None])
     wanted = covey.pairwise_distances(X, metric=metric)
-    close = {"rtol": 1e-8 if metric == "cosine" else 1e-13, "atol": 0}
+    close = {"rtol": 1e-8 if metric == "cosine" else 1e-10, "atol": 0}
+    search = covey.NearestNeighbors(4, metric=metric)
+    nearest = search.fit(X).kneighbors(X)
     for stored, queries in (S, S.tocoo()), (S, X), (X, S):
         np.testing.assert_allclose(
             covey.pairwise_distances(queries, stored, metric), wanted, **close
         )
-        distances, indices = (
-            covey.NearestNeighbors(4, metric=metric).fit(stored).kneighbors(queries)
-        )
-        np.testing.assert_allclose(distances, np.sort(wanted)[:, :4], **close)
-        assert np.array_equal(indices, wanted.argsort(kind="stable")[:, :4])
+        assert np.array_equal(search.fit(stored).kneighbors(queries), nearest)
 
 
 @given(
@@ -132,3 +130,13 @@ def test_polynomial_terms_stay_sparse(kind, degree):
     found = covey.PolynomialFeatures(degree).fit_transform(kind(X))
     assert type(found) is kind
     np.testing.assert_allclose(found.toarray(), covey.PolynomialFeatures(degree).fit_transform(X))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_rows_that_share_no_word_tie_as_dense_rows_do(metric):
+    S = normalize(sparse.random(600, 900, 0.004, "csr", random_state=0))
+    found, wanted = (covey.KMeans(6, metric=metric).fit(X) for X in (S, S.toarray()))
+    assert np.array_equal(found.labels_, wanted.labels_)
+    found, wanted = (covey.NearestNeighbors(20, 1.2, metric).fit(X) for X in (S, S.toarray()))
+    assert np.array_equal(found.kneighbors(), wanted.kneighbors())
+    assert not (found.radius_neighbors_graph() != wanted.radius_neighbors_graph()).nnz

@@ -23,7 +23,8 @@ def pairwise_distances(
 ) -> np.ndarray:
     """From each row of X to each row of Y, or of X, by any metric of `NearestNeighbors`.
 
-    `params` are the metric's own, such as Minkowski's `p`.
+    `params` are the metric's own, such as Minkowski's `p`. Euclidean and cosine distances between
+    wide rows are right to a part in 10¹¹, and a row's distance from itself is exactly 0.
     """
     distance = as_distance(metric, 2, params)
     data = distance.read("cpu", X)

@@ -14,10 +14,15 @@ import numpy as np
 from covey.engine.blocks.local import NO_TARGETS, UNWEIGHTED, Block, Blocks, Searchable
 from covey.engine.linalg.folding import Node
 from covey.engine.linalg.merging import Moments
-from covey.engine.linalg.sparse import SparseRows, column_moments, group_means, unit_factors
+from covey.engine.linalg.sparse import (
+    SparseRows,
+    column_moments,
+    group_means,
+    sum_of_squares,
+    unit_factors,
+)
 from covey.engine.rows import SQUARED, Rows, as_rows
 from covey.engine.search.heap import Neighbours
-from covey.engine.search.selection import least_of
 from covey.engine.search.sparse import DensePoints, SparseIndex, norms
 from covey.runtime import spill
 from covey.runtime.spans import spans
@@ -74,7 +79,7 @@ class SparseBlock(Block):
     def nearest(self, points: Rows, k: int = 1) -> Neighbours:
         table = DensePoints(points)
         parts = (
-            least_of(table.squared_distances(self.sparse_rows.part(span), self._norms[span]), k)
+            table.nearest(self.sparse_rows.part(span), self._norms[span], k)
             for span in spans(len(self), 8 * len(points.values))
         )
         return Neighbours(*spill.joined(parts, len(self)))
@@ -170,7 +175,7 @@ class _Sums:
         self._touched[groups] = False
         group_means(self._block.sparse_rows, self._block.weights, self._labels, groups, out)
         for group in groups if points.unit else ():
-            length = np.sqrt(np.square(out[group]).sum())
+            length = np.sqrt(sum_of_squares(out[group]))
             out[group] = out[group] / length if length else points.values[group]
         return out
 

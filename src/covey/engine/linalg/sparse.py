@@ -88,6 +88,16 @@ def group_means(
 
 
 @kernel
+def sum_of_squares(mean: np.ndarray) -> Any:
+    """In the order in which `GroupSums` adds them, so that unit centres have the same bits."""
+    sums = v.splat(0.0)
+    for column in range(0, len(mean), LANES):
+        some = v.load_first(mean, column, min(LANES, len(mean) - column))
+        sums = sums + some * some
+    return v.total(sums)
+
+
+@kernel
 def _row_norms(rows: SparseRows, squared: bool, out: np.ndarray, start: int, stop: int) -> None:
     for i in range(start, stop):
         total = 0.0

@@ -1,14 +1,15 @@
 """Distances from sparse rows, to other such rows or to a few dense points.
 
 Only the columns that both sides have need be visited, as ‖x - y‖² = ‖x‖² + ‖y‖² - 2xy, and likewise
-for Manhattan distance. That cancels when the two are close, so such pairs are measured by direct
-differences instead. Either way a distance depends on its pair alone, and keeps float64's accuracy.
+for Manhattan distance. That is a screen. The pairs that it leaves in doubt are measured by direct
+differences, in the order of `rows.distance`, so a search gives what it gives on dense rows. A table
+of all distances is measured so only where the sum would cancel, and is right to float64's rounding.
 Rows of unit length all count as having the norm 1, which puts a row of zeros at right angles.
 """
 
 import math
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from covey.engine.linalg.doubled import two_sum
 from covey.engine.linalg.sparse import SparseRows, row_norms
 from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows, term
 from covey.engine.search import heap
-from covey.engine.search.heap import Neighbours
+from covey.engine.search.heap import NOBODY, Neighbours
+from covey.engine.search.selection import least_of
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
 from covey.engine.simd.vectors import LANES
@@ -27,12 +29,26 @@ from covey.runtime.threads import map_ranges
 _CLOSE = 1 / 16
 # As a share of the two norms, this is above the rounding error of any number of columns.
 _SLACK = 2.0**-28
+# Ties are settled among dense points with up to this many values that are not 0. Rows that share no
+# column with several centres do tie, but only while those are single rows or small groups.
+_MOST_SETTLED_VALUES = 2**13
 
 
 def norms(rows: SparseRows, metric: int, unit: bool) -> np.ndarray:
-    if unit or metric == DOT:
-        return np.full(rows.height, float(unit))
-    return row_norms(rows, metric == SQUARED)
+    return np.ones(rows.height) if unit else row_norms(rows, metric != MANHATTAN)
+
+
+class _Measure(NamedTuple):
+    """Columns before `whole` are summed in the `lanes`, of which each thread has its own."""
+
+    metric: int
+    whole: int
+    unit: bool
+    lanes: np.ndarray
+
+    @classmethod
+    def of(cls, metric: int, width: int, unit: bool) -> "_Measure":
+        return cls(metric, width & -LANES, unit, np.empty(LANES))
 
 
 class SparseIndex:
@@ -59,7 +75,8 @@ class SparseIndex:
         sides = queries, norms(queries, self._metric, self._unit), self._points, *self._listed
 
         def task(start: int, stop: int) -> None:
-            work(self._metric, *sides, np.zeros(self._points.height), out, start, stop)
+            how = _Measure.of(self._metric, self._width, self._unit)
+            work(how, *sides, np.zeros(self._points.height), out, start, stop)
 
         map_ranges(task, queries.height, 3 * self._points.height)
 
@@ -87,6 +104,7 @@ class DensePoints:
     def __init__(self, points: Rows) -> None:
         self._points = points.to_float64() if points.unit else np.require(points.values, float)
         self._points.setflags(write=False)
+        self._given = points
         count, width = self._points.shape
         self._table, self._squares = np.empty((width, count)), np.zeros((2, count + LANES))
         _lay_by_column(self._points, self._table, self._squares)
@@ -99,6 +117,31 @@ class DensePoints:
         cost = rows.mean_size * (1 + len(self._points) / 8)
         map_ranges(lambda a, b: _to_dense(*sides, out, a, b), rows.height, cost)
         return out
+
+    def nearest(self, rows: SparseRows, norms: np.ndarray, k: int) -> Neighbours:
+        table, points = self.squared_distances(rows, norms), len(self._points)
+        labels, reach, tied = (
+            np.empty(len(table), np.int64),
+            np.empty(len(table)),
+            np.empty(len(table), bool),
+        )
+        map_ranges(partial(_closest, table, labels, reach, tied), len(table), 2 * points)
+        if len(doubted := np.flatnonzero(tied)):
+            given = rows, self._sparse, doubted, reach, table
+
+            def task(start: int, stop: int) -> None:
+                how = _Measure.of(SQUARED, len(self._table), self._given.unit)
+                _settle(how, *given, start, stop)
+
+            map_ranges(task, len(doubted), 5 * rows.mean_size * points)
+            labels[doubted] = table[doubted].argmin(axis=1)
+        if k > 1:
+            return least_of(table, k)
+        return Neighbours(labels[:, None], np.take_along_axis(table, labels[:, None], 1))
+
+    @cached_property
+    def _sparse(self) -> SparseRows:
+        return as_sparse_rows(self._given)
 
 
 @inline
@@ -120,26 +163,32 @@ def _add_overlaps(
 
 
 @inline
-def _distance(
-    metric: int, both: float, overlap: float, rows: SparseRows, i: int, points: SparseRows, j: int
-) -> float:
-    if metric == DOT or both - overlap >= _CLOSE * both:
-        return both - overlap
+def _direct(how: _Measure, rows: SparseRows, i: int, points: SparseRows, j: int) -> float:
+    """The bits of `rows.distance`, to which columns that neither row has add nothing."""
     a, a_end = np.int64(rows.starts[i]), np.int64(rows.starts[i + 1])
     b, b_end = np.int64(points.starts[j]), np.int64(points.starts[j + 1])
-    total = 0.0
+    v.store(how.lanes, 0, v.splat(0.0))
+    total, joined, row_size, point_size = 0.0, False, 0.0, 0.0
     while a < a_end or b < b_end:
         first = np.int64(rows.columns[a]) if a < a_end else 2**32
         second = np.int64(points.columns[b]) if b < b_end else 2**32
         x = rows.values[a] if first <= second else 0.0
-        total += term(metric, x, points.values[b] if second <= first else 0.0)
-        a, b = a + (first <= second), b + (second <= first)
-    return total
+        y = points.values[b] if second <= first else 0.0
+        a, b, column = a + (first <= second), b + (second <= first), min(first, second)
+        row_size, point_size = row_size + abs(x), point_size + abs(y)
+        if column < how.whole:
+            how.lanes[column & (LANES - 1)] += term(how.metric, x, y)
+        else:
+            before = total if joined else v.total(v.load(how.lanes, 0))
+            total, joined = before + term(how.metric, x, y), True
+    if how.unit and not (row_size and point_size):
+        return 2.0
+    return total if joined else v.total(v.load(how.lanes, 0))
 
 
 @kernel
 def _search(
-    metric: int,
+    how: _Measure,
     queries: SparseRows,
     query_norms: np.ndarray,
     points: SparseRows,
@@ -150,21 +199,31 @@ def _search(
     start: int,
     stop: int,
 ) -> None:
+    share = (how.metric != DOT) - _SLACK
     for i in range(start, stop):
-        _add_overlaps(metric, queries, i, by_column, overlaps)
+        _add_overlaps(how.metric, queries, i, by_column, overlaps)
+        # The screen's k best bound the answer, so that few points need be measured.
         worst, own = found.distances[i, 0], query_norms[i]
+        limit = worst
         for j in range(len(overlaps)):
-            both, overlap = own + point_norms[j], overlaps[j]
-            overlaps[j] = 0
-            if both * (1 - _SLACK) - overlap <= worst:
-                heap.offer(found, i, j, _distance(metric, both, overlap, queries, i, points, j))
+            most = (own + point_norms[j]) * (share + 2 * _SLACK) - overlaps[j]
+            if most < worst:
+                heap.offer(found, i, j, most)
                 worst = found.distances[i, 0]
+        for place in range(found.indices.shape[1]):
+            found.indices[i, place], found.distances[i, place] = NOBODY, limit
+        empty = how.unit and queries.starts[i] == queries.starts[i + 1]
+        for j in range(len(overlaps)):
+            least = 2.0 if empty else (own + point_norms[j]) * share - overlaps[j]
+            overlaps[j] = 0
+            if least <= worst and heap.admits(found, i, j, max(least, 0) if share > 0 else least):
+                heap.offer(found, i, j, _direct(how, queries, i, points, j))
         heap.sort(found, i)
 
 
 @kernel
 def _all_distances(
-    metric: int,
+    how: _Measure,
     queries: SparseRows,
     query_norms: np.ndarray,
     points: SparseRows,
@@ -176,11 +235,50 @@ def _all_distances(
     stop: int,
 ) -> None:
     for i in range(start, stop):
-        _add_overlaps(metric, queries, i, by_column, overlaps)
+        _add_overlaps(how.metric, queries, i, by_column, overlaps)
         for j in range(len(overlaps)):
-            both = query_norms[i] + point_norms[j]
-            out[i, j] = _distance(metric, both, overlaps[j], queries, i, points, j)
-            overlaps[j] = 0
+            both = 0.0 if how.metric == DOT else query_norms[i] + point_norms[j]
+            out[i, j], overlaps[j] = both - overlaps[j], 0
+            if both and out[i, j] < _CLOSE * both:
+                out[i, j] = _direct(how, queries, i, points, j)
+
+
+@kernel
+def _closest(
+    table: np.ndarray,
+    labels: np.ndarray,
+    reach: np.ndarray,
+    tied: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """A row is `tied` if a second point is within `reach`, which is rounding above the least."""
+    for i in range(start, stop):
+        winner, best, second = 0, np.inf, np.inf
+        for j in range(table.shape[1]):
+            found = table[i, j]
+            winner += (found < best) * (j - winner)
+            best, second = min(found, best), min(second, max(found, best))
+        labels[i], reach[i] = winner, best * (1 + _SLACK)
+        tied[i] = second <= reach[i]
+
+
+@kernel
+def _settle(
+    how: _Measure,
+    rows: SparseRows,
+    points: SparseRows,
+    tied: np.ndarray,
+    reach: np.ndarray,
+    table: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for i in tied[start:stop]:
+        for j in range(table.shape[1]):
+            size = points.starts[j + 1] - points.starts[j]
+            if table[i, j] <= reach[i] and size <= _MOST_SETTLED_VALUES:
+                table[i, j] = _direct(how, rows, i, points, j)
 
 
 @kernel
