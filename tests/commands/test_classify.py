@@ -132,6 +132,7 @@ def test_a_great_many_classes_are_listed_by_the_pairs_that_occur(tmp_path):
         (TABLE.filter(kind="no"), {"target": "kind"}, "one class only"),
         (TABLE, {"target": "kind", "k": 81}, "only 80 rows"),
         (TABLE, {"target": "kind", "metric": "dot"}, "metric is 'dot'"),
+        (TABLE, {"target": "kind", "method": "lda", "device": "cuda"}, "nothing would run"),
         (TABLE, {"target": "kind", "method": "forest"}, "'forest'"),
         (TABLE, {"target": "kind", "method": "lda", "k": 3}, "has no use for k=3"),
         (TABLE, {"target": "kind", "method": "weighted", "metric": "cosine"}, "learnt weights"),

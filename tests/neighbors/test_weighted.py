@@ -43,6 +43,22 @@ def test_an_estimate_is_the_neighbours_mean_adjusted_by_the_slopes(metric):
     assert fit.kneighbors(X, 1)[1][:, 0].tolist() == list(range(60))
 
 
+def test_rows_left_out_do_not_profit_by_slopes_that_were_fitted_to_them():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1100, 90))
+    targets = rows.sum(axis=1, keepdims=True) + rng.normal(size=(1100, 1))
+    fit = WeightedNeighborsRegressor(groups=np.zeros(90, int)).fit(rows[:100], targets[:100])
+    own = np.std(fit.left_out(rows[:100], targets[:100], np.arange(100)) - targets[:100])
+    assert own == pytest.approx(np.std(fit.predict(rows[100:]) - targets[100:]), rel=0.3)
+
+
+def test_noisy_targets_get_more_voters_than_sharp_ones():
+    rows = RNG.normal(size=(3000, 2))
+    noisy, sharp = RNG.normal(size=3000), np.sin(5 * rows[:, 0]) * rows[:, 1]
+    counts = [WeightedNeighborsRegressor().fit(rows, y).n_neighbors_ for y in (noisy, sharp)]
+    assert counts[0] > counts[1] == 32
+
+
 def test_ties_in_a_file_sorted_by_class_are_shared_fairly():
     flags = np.tile([[0.0, 0.0], [1.0, 0.0]], (500, 1))
     fit = WeightedNeighborsClassifier().fit(flags, np.arange(1000) >= 200)

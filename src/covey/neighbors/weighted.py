@@ -20,6 +20,9 @@ from covey.runtime import limits, spill
 from covey.runtime.spans import spans
 
 NEIGHBOURS = 32
+# Noisy targets gain from more voters. A count is tried if there are this many rows for each, and
+# is kept if it leaves under this share of the squared error.
+MORE_NEIGHBOURS, _ROWS_A_NEIGHBOUR, _WORTH_MORE = (64, 96), 30, 0.997
 MOST_FEATURES, MOST_CLASSES = 2000, 200
 # The weights are learnt among this many rows at most, and the slopes on this many.
 MOST_COMPARED, MOST_LEFT_OUT = 20_000, 5000
@@ -81,10 +84,18 @@ class _Weighted(Searcher):
         if selves is None:
             distances, places = super().kneighbors(scaled)
         else:
-            count = self.n_samples_fit_
-            own = selves * pow(_stride(count), -1, count) % count
+            own = _places_of(selves, self.n_samples_fit_)
             distances, places = among_stored(self, own, self.n_neighbors_, scaled)
         return self._trend(scaled) + _means(distances, places, self.residuals_)
+
+    def left_out(self, X: np.ndarray, Y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Just after `fit`: the estimates for some of its `rows`, which X and Y hold.
+
+        Each row is left out of its own neighbours, and of the fit of the slopes.
+        """
+        places = _places_of(rows, self.n_samples_fit_)
+        leverages = np.r_[self._leverages, 0].take(places, mode="clip")
+        return Y - (Y - self.estimates(X, rows)) / (1 - leverages)[:, None]
 
     def _fit(self, given: ArrayLike, Y: np.ndarray, spreads: np.ndarray | float) -> Self:
         """The targets count as they would if they were divided by `spreads`."""
@@ -117,11 +128,27 @@ class _Weighted(Searcher):
         alpha = path.best(_SLOPE_PENALTIES)
         self.slopes_ = path.slopes(alpha) * spreads / scales[:, None]
         self.residuals_ = spill.mapped(lambda y, x: y - self._trend(x), Y, points)
-        # The slopes, too, were fitted to the rows that are left out.
-        slopes_optimism = path.loss(alpha) / (np.square(path.residuals(alpha)).mean() or 1)
-        weights_optimism = 1 + _OPTIMISM * (groups.max() + 1) / len(rows)
-        self.optimism_ = float(max(1, slopes_optimism) * weights_optimism)
+        if self.n_neighbors == "auto":
+            self.n_neighbors_ = self._best_count(places[:_FEWEST_SAMPLED], spreads)
+        self._leverages = path.leverages(alpha)
+        self.optimism_ = float(1 + _OPTIMISM * (groups.max() + 1) / len(rows))
         return self
+
+    def _best_count(self, places: np.ndarray, spreads: np.ndarray | float) -> int:
+        """How many neighbours answer these stored rows best."""
+        counts = [k for k in MORE_NEIGHBOURS if k * _ROWS_A_NEIGHBOUR <= self.n_samples_fit_]
+        if not counts:
+            return self.n_neighbors_
+        distances, nearest = among_stored(self, places, counts[-1])
+
+        def loss(k: int) -> float:
+            errors = self.residuals_[places] - _means(
+                distances[:, :k], nearest[:, :k], self.residuals_
+            )
+            return float(np.square(errors / spreads).sum())
+
+        best = min(counts, key=loss)
+        return best if loss(best) < _WORTH_MORE * loss(self.n_neighbors_) else self.n_neighbors_
 
     def _scaled(self, X: Any) -> np.ndarray:
         values = self._like_training(X).local().rows.values
@@ -142,10 +169,8 @@ class WeightedNeighborsClassifier(_Weighted):
         limits.refuse_above(len(self.classes_), MOST_CLASSES, "y", "classes to weigh by", advice)
         return self._fit(X, np.eye(len(self.classes_))[codes], 1.0)
 
-    def predict_proba(self, X: ArrayLike, selves: np.ndarray | None = None) -> np.ndarray:
-        """The estimates add up to 1, but an adjustment can take one below 0."""
-        chances = self.estimates(X, selves).clip(0)
-        return chances / chances.sum(axis=1, keepdims=True)
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        return as_chances(self.estimates(X))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
@@ -165,6 +190,12 @@ class WeightedNeighborsRegressor(_Weighted):
         return self.estimates(X)
 
 
+def as_chances(estimates: np.ndarray) -> np.ndarray:
+    """The classes' estimates add up to 1, but an adjustment can take one below 0."""
+    chances = estimates.clip(0)
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
 def _means(distances: np.ndarray, places: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each row, the mean of its neighbours' values by their shares of the vote."""
     parts = (
@@ -177,6 +208,11 @@ def _means(distances: np.ndarray, places: np.ndarray, values: np.ndarray) -> np.
 def _scattered(places: np.ndarray, count: int) -> np.ndarray:
     """A permutation of `count` rows, of which any first part is spread evenly over them."""
     return places.astype(np.int64) * _stride(count) % count
+
+
+def _places_of(rows: np.ndarray, count: int) -> np.ndarray:
+    """The inverse of `_scattered`."""
+    return rows * pow(_stride(count), -1, count) % count
 
 
 def _stride(count: int) -> int:

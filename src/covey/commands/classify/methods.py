@@ -14,7 +14,7 @@ from covey.base.targets import encode
 from covey.engine.blocks.draws import some_rows
 from covey.neighbors.search import among_stored
 from covey.neighbors.voting import MOST_TRIED, KNeighborsClassifier, vote
-from covey.neighbors.weighted import MOST_COMPARED, WeightedNeighborsClassifier
+from covey.neighbors.weighted import MOST_COMPARED, WeightedNeighborsClassifier, as_chances
 from covey.reduce.discriminant_classifiers import (
     DiscriminantClassifier,
     DiscriminantNeighborsClassifier,
@@ -107,7 +107,8 @@ def candidates(
     scored = [Candidate(method, *_scores(found[method], codes[held])) for method in found]
     if groups.max() and len(sizes) <= MOST_WEIGHED_CLASSES and width <= MOST_WEIGHED_FEATURES:
         fitted = made(WEIGHTED).fit(X, y)
-        accuracy, loss = _scores(fitted.predict_proba(X[held], held), codes[held])
+        estimates = fitted.left_out(X[held], np.eye(len(sizes))[codes[held]], held)
+        accuracy, loss = _scores(as_chances(estimates), codes[held])
         accuracy = max(0, 1 - (1 - accuracy) * fitted.optimism_)
         loss = loss * fitted.optimism_ + _HANDICAP / len(X)
         scored.insert(1, Candidate(WEIGHTED, accuracy, loss, fitted if whole else None))

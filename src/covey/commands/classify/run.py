@@ -73,6 +73,11 @@ def run_classify(
         raise InputError(
             f"Variants are compared only with {argument('method', PLAIN)}. Give one of each."
         )
+    if method == LDA and preparing.device != "cpu" and not preparing.embeds:
+        raise InputError(
+            f"With {argument('method', LDA)}, nothing would run on"
+            f" {argument('device', preparing.device)}. Leave one of them out."
+        )
     data = read_dataset(source, target, choosing, reading, preparing, progress)
     column, plan = class_column(data), Plan.of(data, Purpose.PREDICTING, preparing)
     train = Examples.with_classes(usable_rows(plan, Columns(data)), column)

@@ -110,7 +110,7 @@ def fit_neighbours(
     fit = WeightedNeighborsRegressor("auto", "manhattan", groups, steps, device)
     fit.fit(prepared.matrix, examples.y)
     places = examples.sampled(MOST_LEFT_OUT)
-    answers = fit.estimates(prepared.matrix[places], places)
+    answers = fit.left_out(prepared.matrix[places], examples.y[places], places)
     errors = Errors.of(
         examples.y, answers, lambda residuals: residuals * np.sqrt(fit.optimism_), places
     )
