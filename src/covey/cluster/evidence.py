@@ -17,6 +17,7 @@ RESAMPLED_ROWS = 2000
 # Resamples of more values than this are slow and agree well, so fewer are drawn.
 _MANY_VALUES = 100_000
 _RESAMPLES, _FEW_RESAMPLES = 12, 5
+_BEYOND_DOUBT = 0.99
 
 
 def fit(rows: np.ndarray, k: int, seed: Any, weights: np.ndarray | None = None) -> KMeans:
@@ -70,6 +71,8 @@ def stability(
         chances = rng.exponential(size=size) if 2 * size > len(rows) else 1
         other = fit(rows[drawn], k, rng, weights[drawn] * chances)
         scores.append(adjusted_rand_index(labels, other.predict(judged)))
+        if len(scores) >= 2 and min(scores) >= _BEYOND_DOUBT:
+            break
     return float(np.mean(scores))
 
 
