@@ -87,12 +87,16 @@ def choose_k(
     X: ArrayLike,
     k_max: int | None = None,
     *,
+    segments: int | None = None,
     metric: str = "euclidean",
     random_state: Any = 0,
     device: str = "cpu",
     progress: Progress = silent,
 ) -> KChoice:
-    """Try each k from 2 to `k_max`. Without one, the range grows while the best is near its end."""
+    """Try each k from 2 to `k_max`. Without one, the range grows while the best is near its end.
+
+    `segments` is how many to cut data without groups into. The default is a few that are stable.
+    """
     data = as_blocks_on(device, X, unit=is_cosine(metric))
     if data.count < 3:
         raise InputError(f"Choosing k takes 3 rows or more, and there are {data.count}. Give k.")
@@ -101,6 +105,8 @@ def choose_k(
         last, most = min(root, 60 if data.width <= 16 else 20), max(root, min(100, data.count // 4))
     else:
         last = most = whole_number(k_max, "k_max", 2)
+    if segments is not None:
+        whole_number(segments, "segments", 2)
     last, most = min(last, data.count - 1), min(most, data.count - 1)
     trials = _Trials(data, last, as_seed(random_state))
     while (k := len(trials.models) + 2) <= last:
@@ -110,7 +116,7 @@ def choose_k(
 
     progress("Testing the groups", 0, None)
     clear = next((k for k in trials.candidates() if trials.shows_groups(k)), None)
-    best = clear or trials.segments()
+    best = clear or (min(last, segments) if segments else trials.segments())
     tried, capped = slice(0, last - 1), False
     if clear == last < data.count - 1 and trials.models[-1].inertia_:
         trials.add()  # One more tells a peak at the ceiling from a curve that is still rising.

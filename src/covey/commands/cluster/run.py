@@ -1,5 +1,6 @@
 """`covey cluster`: from a file to its clusters."""
 
+import math
 from typing import Any
 
 from covey.base.settings import whole_number
@@ -22,6 +23,7 @@ from covey.store.checkpoint import StoredCheckpoint
 
 # These are enough for a row with a gap to find one of its own group.
 _DONORS = 3000
+_MOST_TOPICS = 20
 
 
 @with_groups
@@ -50,6 +52,7 @@ def run_cluster(
             prepared.X,
             k_max,
             metric=metric,
+            segments=_topics(prepared),
             random_state=seed,
             device=preparing.device,
             progress=progress,
@@ -79,3 +82,11 @@ def run_cluster(
         inputs=data.paths,
         draw=cluster_report,
     )
+
+
+def _topics(prepared: Prepared) -> int | None:
+    """Texts seldom fall into separate groups, and a few segments of them are too broad to name."""
+    preparation = prepared.preparation
+    if preparation.texts(prepared.data).width < len(preparation.columns.columns):
+        return None
+    return min(_MOST_TOPICS, max(2, math.isqrt(len(prepared)) // 3))

@@ -95,7 +95,9 @@ def _is_prose(lines: list[str]) -> bool:
 
 def _separator(sample: list[str]) -> str | None:
     present = [mark for mark in ",;\t|" if any(mark in line for line in sample)]
-    even = [mark for mark in present if len({line.count(mark) for line in sample}) == 1]
+    bare = [re.sub(r'"[^"]*"', "", line) for line in sample]
+    counts = {mark: {line.count(mark) for line in bare} for mark in present}
+    even = [mark for mark in present if len(counts[mark]) == 1 and 0 not in counts[mark]]
     if len(present) < 2 and (even == present or max(map(len, sample)) == _LONGEST):
         return "".join(present)
     if "\t" in even:
