@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 import covey
 from covey.base import sparse_input
+from covey.engine.linalg.sparse import GroupMeans, SparseRows
 
 
 @pytest.fixture(autouse=True)
@@ -140,3 +141,13 @@ def test_rows_that_share_no_word_tie_as_dense_rows_do(metric):
     found, wanted = (covey.NearestNeighbors(20, 1.2, metric).fit(X) for X in (S, S.toarray()))
     assert np.array_equal(found.kneighbors(), wanted.kneighbors())
     assert not (found.radius_neighbors_graph() != wanted.radius_neighbors_graph()).nnz
+
+
+@pytest.mark.parametrize("size", [1, 1e40])
+def test_a_row_leaves_no_trace_in_the_mean_of_a_group_that_it_has_left(size):
+    X = documents(0)
+    X[:9] *= size
+    means, out = GroupMeans(SparseRows.of(sparse.csr_array(X)), np.empty(0), (2, 70)), 0 * X[:2]
+    for first in 0, 5, 119:
+        means.update((np.arange(120) >= first).astype(np.int32), out)
+    assert np.array_equal(out[1], X[119])

@@ -15,9 +15,9 @@ from covey.engine.blocks.local import NO_TARGETS, UNWEIGHTED, Block, Blocks, Sea
 from covey.engine.linalg.folding import Node
 from covey.engine.linalg.merging import Moments
 from covey.engine.linalg.sparse import (
+    GroupMeans,
     SparseRows,
     column_moments,
-    group_means,
     sum_of_squares,
     unit_factors,
 )
@@ -154,26 +154,23 @@ class _Centres:
 
 
 class _Sums:
-    """Stands in for `GroupSums`. A cluster's mean is worked out afresh when its rows change."""
+    """Stands in for `GroupSums`. Each step measures the whole loss, so a gain is its fall."""
 
     def __init__(self, block: SparseBlock, groups: int) -> None:
         self._block, self._labels = block, np.full(len(block), -1, np.int32)
-        self._touched, self._losses = np.zeros(groups, bool), list[float]()
+        self._means = GroupMeans(block.sparse_rows, block.weights, (groups, block.width))
+        self._losses: list[float] = []
         self.counts, self.moves = np.zeros(groups, np.int64), 0
 
     def follow(self, labels: np.ndarray, distances: np.ndarray) -> None:
-        moved = labels != self._labels
-        self._touched[labels[moved]] = self._touched[self._labels[moved]] = True
-        self.moves += int(np.count_nonzero(moved))
+        self.moves += int(np.count_nonzero(labels != self._labels))
         self._labels[:], weights = labels, self._block.weights
         counted = labels[weights > 0] if weights.size else labels
         self.counts = np.bincount(counted, minlength=len(self.counts))
         self._losses.append(math.fsum(self._block.range_totals(distances)))
 
     def means(self, points: Rows) -> np.ndarray:
-        out, groups = points.values.copy(), np.flatnonzero(self._touched & (self.counts > 0))
-        self._touched[groups] = False
-        group_means(self._block.sparse_rows, self._block.weights, self._labels, groups, out)
+        groups = self._means.update(self._labels, out := points.values.copy())
         for group in groups if points.unit else ():
             length = np.sqrt(sum_of_squares(out[group]))
             out[group] = out[group] / length if length else points.values[group]

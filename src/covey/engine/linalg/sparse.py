@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.engine.linalg.doubled import multiply, two_sum
+from covey.engine.linalg.extent import extent
 from covey.engine.linalg.merging import Moments
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import kernel
 from covey.engine.simd.vectors import LANES
-from covey.runtime.threads import map_ranges
+from covey.runtime.threads import map_items, map_ranges
 
 
 class SparseRows(NamedTuple):
@@ -69,22 +70,50 @@ def column_moments(rows: SparseRows, width: int, weights: np.ndarray) -> Moments
     return Moments(mass, origin, shift, np.maximum(squares - sums * shift, 0)).merge(zeros)
 
 
-def group_means(
-    rows: SparseRows, weights: np.ndarray, labels: np.ndarray, groups: np.ndarray, out: np.ndarray
-) -> None:
-    """Set `out[group]` to the mean of its rows, for these groups. Each must have some weight.
+class GroupMeans:
+    """The mean of each group of rows, from sums in double-double. That of equal rows is that row.
 
-    The sums are in double-double and in the rows' order, so the mean of equal rows is that row.
+    If the values' sizes allow, those sums are exact, and only rows that change group are touched.
+    Otherwise a group that has changed is summed afresh, in the rows' order.
     """
-    order = labels.astype(np.min_scalar_type(len(out))).argsort(kind="stable")
-    ends = np.r_[0, np.bincount(labels, minlength=len(out)).cumsum()]
 
-    def task(start: int, stop: int) -> None:
-        sums = np.zeros((out.shape[1], 2))
-        for group in groups[start:stop]:
-            _mean(rows, weights, order[ends[group] : ends[group + 1]], sums, out[group])
+    def __init__(self, rows: SparseRows, weights: np.ndarray, shape: tuple[int, int]) -> None:
+        self._rows, self._weights = rows, weights
+        self._labels, self._sums = np.full(rows.height, -1, np.int32), np.zeros((*shape, 2))
+        largest, smallest = extent(rows.values.view()) if rows.values.size else (0, 1)
+        # Up to 2n rounding errors, each below n × largest / 2^53, are multiples of smallest / 2^53.
+        self._exact = not weights.size and 4 * rows.height**2 * largest < 2.0**53 * smallest
 
-    map_ranges(task, len(groups), 2 * (out.shape[1] + len(rows.values) / len(out)))
+    def update(self, labels: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Set the rows of `out` for the groups that have changed and have weight. Lists those."""
+        before, moved = self._labels, np.flatnonzero(labels != self._labels)
+        changed = np.bincount(np.r_[before[moved], labels[moved]] + 1, minlength=len(out) + 1)[1:]
+        joining = _by_group(moved if self._exact else np.arange(len(labels)), labels, len(out))
+        leaving = _by_group(moved if self._exact else moved[:0], before, len(out))
+        sizes = np.bincount(labels, minlength=len(out))
+
+        def mean(group: int) -> bool:
+            sums, given = self._sums[group], (self._rows, self._weights)
+            if not self._exact:
+                sums.fill(0)
+            _add_rows(*given, leaving[group], -1.0, sums)
+            mass = _add_rows(*given, joining[group], 1.0, sums)
+            mass = (float(sizes[group]), 0.0) if self._exact else mass
+            _divide(sums, *mass, out[group])
+            return bool(mass[0])
+
+        groups = np.flatnonzero(changed)
+        cost = 2 * (out.shape[1] + len(self._rows.values) / len(out))
+        weighty = map_items(mean, groups.tolist(), cost)
+        self._labels = labels.copy()
+        return groups[np.array(weighty, bool)]
+
+
+def _by_group(rows: np.ndarray, labels: np.ndarray, groups: int) -> list[np.ndarray]:
+    """These rows, in order, for each group. Those with the label -1 are left out."""
+    own = (labels[rows] + 1).astype(np.min_scalar_type(groups))
+    ends = np.bincount(own, minlength=groups + 1).cumsum()
+    return np.split(rows[own.argsort(kind="stable")], ends)[1:-1]
 
 
 @kernel
@@ -142,10 +171,10 @@ def _sum_columns(rows: SparseRows, weights: np.ndarray, totals: np.ndarray) -> N
 
 
 @kernel
-def _mean(
-    rows: SparseRows, weights: np.ndarray, members: np.ndarray, sums: np.ndarray, out: np.ndarray
-) -> None:
-    """`sums` is zeros before and after."""
+def _add_rows(
+    rows: SparseRows, weights: np.ndarray, members: np.ndarray, sign: float, sums: np.ndarray
+) -> tuple[float, float]:
+    """Returns their weight."""
     mass = missed = 0.0
     for place, i in enumerate(members):
         ahead = members[min(place + 2, len(members) - 1)]
@@ -156,13 +185,20 @@ def _mean(
         mass, error = two_sum(mass, weight)
         missed += error
         for at in range(rows.starts[i], rows.starts[i + 1]):
-            j, term = rows.columns[at], (rows.values[at], 0.0)
+            j, term = rows.columns[at], (sign * rows.values[at], 0.0)
             if weights.size:
                 term = multiply(term, (weight, 0.0))
             sums[j, 0], error = two_sum(sums[j, 0], term[0])
             sums[j, 1] += error + term[1]
+    return mass, missed
+
+
+@kernel
+def _divide(sums: np.ndarray, mass: float, missed: float, out: np.ndarray) -> None:
+    """Also carries the sums' low parts into their high ones. With no mass, `out` stays."""
     for j in range(len(out)):
-        mean = sums[j, 0] / mass
-        back = multiply((mean, 0.0), (mass, missed))
-        out[j] = mean + ((sums[j, 0] - back[0]) + (sums[j, 1] - back[1])) / mass
-        sums[j, 0] = sums[j, 1] = 0
+        high, low = two_sum(sums[j, 0], sums[j, 1])
+        sums[j, 0], sums[j, 1] = high, low
+        if mass:
+            back = multiply((high / mass, 0.0), (mass, missed))
+            out[j] = high / mass + ((high - back[0]) + (low - back[1])) / mass

@@ -106,14 +106,20 @@ class DensePoints:
         self._points.setflags(write=False)
         self._given = points
         count, width = self._points.shape
-        self._table, self._squares = np.empty((width, count)), np.zeros((2, count + LANES))
+        # A column's values straddle as few cache lines as can be.
+        padded = 4 if count <= 4 else count + -count % 8
+        self._table, self._squares = (
+            v.aligned((width, padded), np.float64),
+            np.zeros((2, count + LANES)),
+        )
+        self._table[:, count:] = 0
         _lay_by_column(self._points, self._table, self._squares)
         self._norms = np.ones(count + LANES) if points.unit else self._squares.sum(axis=0)
 
     def squared_distances(self, rows: SparseRows, norms: np.ndarray) -> np.ndarray:
         """From each of these rows, which have these squared lengths, to each point."""
         out = spill.empty((rows.height, len(self._points)))
-        sides = rows, norms, self._table, self._norms, self._squares
+        sides = rows, norms, self._table, self._table.view(np.uint8), self._norms, self._squares
         cost = rows.mean_size * (1 + len(self._points) / 8)
         map_ranges(lambda a, b: _to_dense(*sides, out, a, b), rows.height, cost)
         return out
@@ -126,7 +132,7 @@ class DensePoints:
             np.empty(len(table), bool),
         )
         map_ranges(partial(_closest, table, labels, reach, tied), len(table), 2 * points)
-        if len(doubted := np.flatnonzero(tied)):
+        if len(doubted := np.flatnonzero(tied)) and self._some_are_sparse:
             given = rows, self._sparse, doubted, reach, table
 
             def task(start: int, stop: int) -> None:
@@ -138,6 +144,10 @@ class DensePoints:
         if k > 1:
             return least_of(table, k)
         return Neighbours(labels[:, None], np.take_along_axis(table, labels[:, None], 1))
+
+    @cached_property
+    def _some_are_sparse(self) -> bool:
+        return bool((self._points != 0).sum(axis=1).min() <= _MOST_SETTLED_VALUES)
 
     @cached_property
     def _sparse(self) -> SparseRows:
@@ -165,25 +175,41 @@ def _add_overlaps(
 @inline
 def _direct(how: _Measure, rows: SparseRows, i: int, points: SparseRows, j: int) -> float:
     """The bits of `rows.distance`, to which columns that neither row has add nothing."""
-    a, a_end = np.int64(rows.starts[i]), np.int64(rows.starts[i + 1])
-    b, b_end = np.int64(points.starts[j]), np.int64(points.starts[j + 1])
+    if how.unit and (_is_zero(rows, i) or _is_zero(points, j)):
+        return 2.0
+    a, a_end, b, b_end = rows.starts[i], rows.starts[i + 1], points.starts[j], points.starts[j + 1]
     v.store(how.lanes, 0, v.splat(0.0))
-    total, joined, row_size, point_size = 0.0, False, 0.0, 0.0
+    # Which side comes next cannot be predicted, so the bulk is merged without a branch on it.
+    while a < a_end and b < b_end:
+        first, second = rows.columns[a], points.columns[b]
+        column = min(first, second)
+        if column >= how.whole:
+            break
+        left, right = np.uint64(first <= second), np.uint64(second <= first)
+        x, y = rows.values[a] * np.int64(left), points.values[b] * np.int64(right)
+        how.lanes[np.uint32(column & (LANES - 1))] += term(how.metric, x, y)
+        a, b = a + left, b + right
+    total, joined = 0.0, False
     while a < a_end or b < b_end:
-        first = np.int64(rows.columns[a]) if a < a_end else 2**32
-        second = np.int64(points.columns[b]) if b < b_end else 2**32
-        x = rows.values[a] if first <= second else 0.0
-        y = points.values[b] if second <= first else 0.0
-        a, b, column = a + (first <= second), b + (second <= first), min(first, second)
-        row_size, point_size = row_size + abs(x), point_size + abs(y)
-        if column < how.whole:
-            how.lanes[column & (LANES - 1)] += term(how.metric, x, y)
+        one = np.int64(rows.columns[a]) if a < a_end else 2**32
+        other = np.int64(points.columns[b]) if b < b_end else 2**32
+        x = rows.values[a] if one <= other else 0.0
+        y = points.values[b] if other <= one else 0.0
+        a, b = a + np.uint64(one <= other), b + np.uint64(other <= one)
+        if min(one, other) < how.whole:
+            how.lanes[min(one, other) & (LANES - 1)] += term(how.metric, x, y)
         else:
             before = total if joined else v.total(v.load(how.lanes, 0))
             total, joined = before + term(how.metric, x, y), True
-    if how.unit and not (row_size and point_size):
-        return 2.0
     return total if joined else v.total(v.load(how.lanes, 0))
+
+
+@inline
+def _is_zero(rows: SparseRows, i: int) -> bool:
+    at = rows.starts[i]
+    while at < rows.starts[i + 1] and not rows.values[at]:
+        at += np.uint64(1)
+    return bool(at == rows.starts[i + 1])
 
 
 @kernel
@@ -212,7 +238,7 @@ def _search(
                 worst = found.distances[i, 0]
         for place in range(found.indices.shape[1]):
             found.indices[i, place], found.distances[i, place] = NOBODY, limit
-        empty = how.unit and queries.starts[i] == queries.starts[i + 1]
+        empty = how.unit and _is_zero(queries, i)
         for j in range(len(overlaps)):
             least = 2.0 if empty else (own + point_norms[j]) * share - overlaps[j]
             overlaps[j] = 0
@@ -299,29 +325,48 @@ def _lay_by_column(points: np.ndarray, table: np.ndarray, squares: np.ndarray) -
             v.store(squares, (1, first), low)
 
 
+@inline
+def _products(
+    rows: SparseRows, i: int, table: np.ndarray, table_bytes: np.ndarray, first: int, lanes: int
+) -> Any:
+    """With `lanes` a constant, no memory is touched for the lanes that are not needed."""
+    products, last = v.splat(0.0), np.uint64(len(rows.values) - 1)
+    for at in range(rows.starts[i], rows.starts[i + 1]):
+        ahead = np.int64(rows.columns[min(at + np.uint64(32), last)])
+        v.prefetch(table_bytes, (ahead, 8 * first))
+        if lanes > 8:
+            v.prefetch(table_bytes, (ahead, 8 * first + 64))
+        y = v.load_first(table, (np.int64(rows.columns[at]), first), lanes)
+        products = products + y * rows.values[at]
+    return products
+
+
 @kernel
 def _to_dense(
     rows: SparseRows,
     row_norms: np.ndarray,
     table: np.ndarray,
+    table_bytes: np.ndarray,
     point_norms: np.ndarray,
     squares: np.ndarray,
     out: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
-    count, last = table.shape[1], len(rows.values) - 1
+    count = out.shape[1]
     for i in range(start, stop):
         begin, end = np.int64(rows.starts[i]), np.int64(rows.starts[i + 1])
         for first in range(0, count, LANES):
-            lanes, products = min(LANES, count - first), v.splat(0.0)
-            for at in range(begin, end):
-                v.prefetch(table, (np.int64(rows.columns[min(at + 16, last)]), first))
-                y = v.load_first(table, (np.int64(rows.columns[at]), first), lanes)
-                products = products + y * rows.values[at]
+            lanes = min(LANES, count - first)
+            if lanes > 8:
+                products = _products(rows, i, table, table_bytes, first, LANES)
+            elif lanes > 4:
+                products = _products(rows, i, table, table_bytes, first, 8)
+            else:
+                products = _products(rows, i, table, table_bytes, first, 4)
             both = v.load(point_norms, first) + row_norms[i]
             found = both - (products + products)
-            if v.bits(found < both * _CLOSE):
+            if v.bits(found < both * _CLOSE) & ((1 << lanes) - 1):
                 # The columns that the row lacks hold the rest of each point's squares.
                 direct = high = low = v.splat(0.0)
                 for at in range(begin, end):
