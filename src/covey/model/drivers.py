@@ -13,7 +13,7 @@ from covey.runtime.wording import percent, series
 
 MOST_COLUMNS = 200
 # About this many changed rows are answered in all.
-_ANSWERED, _FEWEST_ROWS = 3000, 16
+_ANSWERED, _FEWEST_ROWS = 1600, 16
 _LEAST_NAMED, _MOST_NAMED = 0.02, 8
 
 

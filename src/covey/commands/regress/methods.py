@@ -22,6 +22,7 @@ from covey.runtime.errors import ConvergenceWarning
 
 EQUATION, NEIGHBOURS = "equation", "neighbors"
 NAMES = {EQUATION: "an equation", NEIGHBOURS: "weighted neighbours"}
+_QUICK_NEIGHBOURS, _QUICK_STEPS = 24, 10
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,12 @@ def fit_equation(
 
 
 def fit_neighbours(
-    preparation: Preparation, examples: Examples, device: str, steps: int = STEPS
+    preparation: Preparation, examples: Examples, device: str, quick: bool = False
 ) -> Fit:
     prepared = Prepared.of(preparation, examples.columns)
     groups = weight_groups(preparation)
-    fit = WeightedNeighborsRegressor("auto", "manhattan", groups, steps, device)
+    k, steps = (_QUICK_NEIGHBOURS, _QUICK_STEPS) if quick else ("auto", STEPS)
+    fit = WeightedNeighborsRegressor(k, "manhattan", groups, steps, device)
     fit.fit(prepared.matrix, examples.y)
     places = examples.sampled(MOST_LEFT_OUT)
     answers = fit.left_out(prepared.matrix[places], examples.y[places], places)

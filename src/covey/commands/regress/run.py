@@ -38,9 +38,9 @@ from covey.runtime.wording import counted
 FEWEST_TO_VALIDATE = 10
 # Unless they are named, neighbours are tried on tables within these sizes.
 FEWEST_FOR_NEIGHBOURS, MOST_FEATURES = 50, 600
-# Beside an equation they get a quick trial: on this many rows and values, for this many steps, and
-# only with up to this many features and room to do better.
-_QUICK_ROWS, _QUICK_VALUES, _QUICK_STEPS, _QUICK_FEATURES, _QUICK_R2 = 3000, 60_000, 10, 100, 0.99
+# Beside an equation they get a quick trial on this many rows and values, but only with up to this
+# many features, and with room to do better.
+_QUICK_ROWS, _QUICK_VALUES, _QUICK_FEATURES, _QUICK_R2 = 2000, 60_000, 100, 0.99
 
 
 @with_groups
@@ -132,7 +132,7 @@ def _against_neighbours(
     if quick:
         places = examples.sampled(min(_QUICK_ROWS, _QUICK_VALUES // width))
         some = examples.take(places)
-        tried = fit_neighbours(Preparation.fit(plan, some.columns), some, "cpu", _QUICK_STEPS)
+        tried = fit_neighbours(Preparation.fit(plan, some.columns), some, "cpu", quick)
         errors = replace(tried.errors, places=places)
     else:
         tried = fit_neighbours(Preparation.fit(plan, examples.columns), examples, preparing.device)
