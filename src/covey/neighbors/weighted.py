@@ -24,9 +24,10 @@ NEIGHBOURS = 32
 # is kept if it leaves under this share of the squared error.
 MORE_NEIGHBOURS, _ROWS_A_NEIGHBOUR, _WORTH_MORE = (64, 96), 30, 0.997
 MOST_FEATURES, MOST_CLASSES = 2000, 200
-# The weights are learnt among this many rows at most, and the slopes on this many.
+# The weights are learnt among this many rows at most, and the error is measured on this many.
 MOST_COMPARED, MOST_LEFT_OUT = 20_000, 5000
 _SAMPLED_VALUES, _FEWEST_SAMPLED = 2**20, 2000
+_SLOPE_ROWS = 3200
 _SLOPE_PENALTIES = 10.0 ** np.arange(0, 5.1, 0.5)
 # The weights were fitted to the rows that are left out, which then look this much better for each
 # weight and row. Akaike's criterion would say 2; the prior holds the weights back.
@@ -121,33 +122,32 @@ class _Weighted(Searcher):
         order = spill.mapped(lambda some: _scattered(some, count), spill.numbers(count))
         points, Y = self._scaled(spill.taken(X, order)), spill.taken(Y, order)
         self._store(given, self._read(handed_over(points), keep=True))
-        places = np.arange(min(count, most, MOST_LEFT_OUT))
-        found = among_stored(self, places, self.n_neighbors_)
+        places, k = np.arange(min(count, max(_SLOPE_ROWS, 5 * width))), self.n_neighbors_
+        more = [n for n in MORE_NEIGHBOURS if n * _ROWS_A_NEIGHBOUR <= count]
+        more = more if self.n_neighbors == "auto" else []
+        distances, nearest = among_stored(self, places, max([k, *more]))
+        found = distances[:, :k], nearest[:, :k]
         dx, dy = (values[places] - _means(*found, values) for values in (points, Y))
         path = RidgePath(dx / scales, dy / spreads, intercept=False)
         alpha = path.best(_SLOPE_PENALTIES)
         self.slopes_ = path.slopes(alpha) * spreads / scales[:, None]
         self.residuals_ = spill.mapped(lambda y, x: y - self._trend(x), Y, points)
-        if self.n_neighbors == "auto":
-            self.n_neighbors_ = self._best_count(places[:_FEWEST_SAMPLED], spreads)
+        if more:
+            self.n_neighbors_ = self._best_count(more, distances, nearest, spreads)
         self._leverages = path.leverages(alpha)
         self.optimism_ = float(1 + _OPTIMISM * (groups.max() + 1) / len(rows))
         return self
 
-    def _best_count(self, places: np.ndarray, spreads: np.ndarray | float) -> int:
-        """How many neighbours answer these stored rows best."""
-        counts = [k for k in MORE_NEIGHBOURS if k * _ROWS_A_NEIGHBOUR <= self.n_samples_fit_]
-        if not counts:
-            return self.n_neighbors_
-        distances, nearest = among_stored(self, places, counts[-1])
+    def _best_count(
+        self, more: list[int], distances: np.ndarray, nearest: np.ndarray, spreads: Any
+    ) -> int:
+        """How many of their neighbours answer the first stored rows best."""
 
         def loss(k: int) -> float:
-            errors = self.residuals_[places] - _means(
-                distances[:, :k], nearest[:, :k], self.residuals_
-            )
-            return float(np.square(errors / spreads).sum())
+            means = _means(distances[:, :k], nearest[:, :k], self.residuals_)
+            return float(np.square((self.residuals_[: len(means)] - means) / spreads).sum())
 
-        best = min(counts, key=loss)
+        best = min(more, key=loss)
         return best if loss(best) < _WORTH_MORE * loss(self.n_neighbors_) else self.n_neighbors_
 
     def _scaled(self, X: Any) -> np.ndarray:
