@@ -71,7 +71,7 @@ def _stop(number: int, frame: object) -> None:
 
 def main() -> None:
     # Importing makes many objects and no garbage, and looking through them takes a tenth of a run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, _stop)

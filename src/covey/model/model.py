@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from covey.base.estimator import Estimator, check_fitted
-from covey.model.answers import answers_for
 from covey.prepare.columns import Columns
 from covey.prepare.dataset import Work
 from covey.prepare.matching import FittedColumns
@@ -56,6 +55,8 @@ class Applied:
 
 
 def applied(model: Model, source: Any, target: Any, reading: ReadOptions, work: Work) -> Applied:
+    from covey.model.answers import answers_for  # It loads every estimator, which a fit need not.
+
     preparation = model.preparation
     rows = Columns(preparation.read(source, target, reading, work))
     # A search still has the rows that it was fitted on, so they can lend their values to gaps.

@@ -1,5 +1,6 @@
 """Saving and loading estimators and models."""
 
+import importlib
 import os
 from pathlib import Path
 from typing import Any
@@ -7,41 +8,27 @@ from typing import Any
 import covey
 from covey.base.estimator import Estimator
 from covey.model.model import Model
-from covey.neighbors.weighted import WeightedNeighborsClassifier, WeightedNeighborsRegressor
 from covey.prepare.embedding import EmbeddingModel
 from covey.prepare.gaps import Imputer
 from covey.prepare.matching import FittedColumns
 from covey.prepare.plan import KINDS
 from covey.prepare.preparation import Preparation
-from covey.reduce.discriminant_classifiers import (
-    DiscriminantClassifier,
-    DiscriminantNeighborsClassifier,
-)
 from covey.runtime.errors import InputError
 from covey.store.earlier import MODEL_FILE
 from covey.store.models import load_model, write_model
 from covey.store.results import Writer, write_file
 from covey.text.space import TextSpace
 
-# The estimators that commands fit, and that are not public.
-_PREDICTORS = (
-    WeightedNeighborsClassifier,
-    WeightedNeighborsRegressor,
-    DiscriminantClassifier,
-    DiscriminantNeighborsClassifier,
-)
+# The estimators that commands fit and that are not public. Each is imported when it is loaded.
+_PREDICTORS = {
+    "WeightedNeighborsClassifier": "covey.neighbors.weighted",
+    "WeightedNeighborsRegressor": "covey.neighbors.weighted",
+    "DiscriminantClassifier": "covey.reduce.discriminant_classifiers",
+    "DiscriminantNeighborsClassifier": "covey.reduce.discriminant_classifiers",
+}
 _PARTS = {
     kind.__name__: kind
-    for kind in (
-        Model,
-        Preparation,
-        FittedColumns,
-        Imputer,
-        *KINDS,
-        *_PREDICTORS,
-        TextSpace,
-        EmbeddingModel,
-    )
+    for kind in (Model, Preparation, FittedColumns, Imputer, TextSpace, EmbeddingModel, *KINDS)
 }
 # Formats 1 and 2 hold this class, whose state the upgrade of `Preparation` reads.
 _RETIRED = {"Schema": dict}
@@ -74,13 +61,14 @@ def model_file(path: str | os.PathLike[str]) -> Path:
 
 
 def _is_known(kind: type) -> bool:
-    if kind in _PARTS.values():
+    if kind in _PARTS.values() or _PREDICTORS.get(kind.__name__) == kind.__module__:
         return True
     return issubclass(kind, Estimator) and getattr(covey, kind.__name__, None) is kind
 
 
 def _find_class(name: str) -> type:
-    kind = _PARTS.get(name) or getattr(covey, name, None)
+    module = importlib.import_module(_PREDICTORS.get(name, "covey"))
+    kind = _PARTS.get(name) or getattr(module, name, None)
     if isinstance(kind, type) and _is_known(kind):
         return kind
     if name in _RETIRED:

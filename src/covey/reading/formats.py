@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from covey.reading import arrays, frames, parquet, records
+from covey.reading import arrays, frames, parquet
 from covey.reading.guesses import Guesses
 from covey.reading.options import ReadOptions, parse_shape
 from covey.reading.source import (
@@ -22,9 +22,6 @@ from covey.reading.source import (
     path_of,
 )
 from covey.reading.table import Cells, Table
-from covey.reading.text.cells import type_cells
-from covey.reading.text.delimited import read_delimited
-from covey.reading.text.encoding import as_utf8
 from covey.runtime import limits
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
@@ -77,6 +74,8 @@ def read_table(
     else:
         found = _from_memory(source, "the data")
     if isinstance(found, Cells):
+        from covey.reading.text.cells import type_cells
+
         return replace(type_cells(found, options, known), paths=paths)
     array = found if isinstance(found, Array) else _decoded(found, size, known)
     width, advice = math.prod(array.values.shape[1:]), "Give it fewer."
@@ -139,6 +138,10 @@ def _from_path(path: Path, options: ReadOptions, known: Guesses) -> "Cells | Arr
 
 
 def _from_text(source: Source, options: ReadOptions, known: Guesses) -> Cells:
+    from covey.reading import records
+    from covey.reading.text.delimited import read_delimited
+    from covey.reading.text.encoding import as_utf8
+
     source, encoding = as_utf8(source, options.encoding, known.encoding)
     if records.is_json(source):
         cells = records.read_json(source)

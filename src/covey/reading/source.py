@@ -1,7 +1,6 @@
 """The bytes of a file, of standard input, or of an archive's members."""
 
 import contextlib
-import gzip
 import io
 import mmap
 import os
@@ -14,6 +13,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
+
+from zlib_ng import gzip_ng, zlib_ng
 
 from covey.runtime import limits, memory, spill
 from covey.runtime.errors import InputError
@@ -169,9 +170,9 @@ def _parts(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
 
 def _gunzip(source: Source) -> Iterator[bytes]:
     with (
-        decoding(source.name, "gzip", OSError, EOFError, zlib.error),
+        decoding(source.name, "gzip", OSError, EOFError, zlib_ng.error),
         source.stream() as packed,
-        gzip.open(packed) as file,
+        gzip_ng.GzipNGFile(fileobj=packed) as file,  # Over twice as fast as zlib.
     ):
         for piece in _parts(file):
             limit = limits.MOST_UNPACKED_BYTES

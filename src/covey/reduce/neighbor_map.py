@@ -87,7 +87,8 @@ def _descend(
     points: np.ndarray, partners: np.ndarray, rng: np.random.Generator, progress: Progress
 ) -> np.ndarray:
     count = points.shape[1]
-    blocks = [(i, partners[:, i : i + _BLOCK].copy()) for i in range(0, count, _BLOCK)]
+    size = count if count <= 2 * _BLOCK else _BLOCK  # Threads gain nothing on a small map.
+    blocks = [(i, partners[:, i : i + size].copy()) for i in range(0, count, size)]
     mean, square = np.zeros_like(points), np.zeros_like(points)
     for step in range(STEPS):
         progress("Laying out the map", step, STEPS)

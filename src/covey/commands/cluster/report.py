@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from covey.base.targets import label_counts
 from covey.base.validation import as_blocks
+from covey.cluster.kmeans import KMeans
 from covey.cluster.silhouette import Silhouettes
 from covey.commands.cluster import LABELS
 from covey.commands.cluster.outcomes import Outcome
@@ -73,11 +75,9 @@ def _answer(result: Clustering, noun: str) -> str:
         if min(sizes) == max(sizes)
         else f", of {min(sizes):,} to {max(sizes):,} {noun}s."
     )
-    if not cosine and (whole := as_blocks(result.prepared.matrix).moments().squares.sum()):
-        text += (
-            f" The clusters account for {percent(max(0, 1 - kmeans.inertia_ / whole))} of the"
-            " variation."
-        )
+    if not cosine and (between := _between_clusters(kmeans)):
+        share = between / (between + kmeans.inertia_)
+        text += f" The clusters account for {percent(share)} of the variation."
     if result.choice and result.choice.capped:
         text = f"There are more groups than could be tried, so this is a coarse view. {text}"
     elif result.choice and not result.choice.clear:
@@ -86,6 +86,13 @@ def _answer(result: Clustering, noun: str) -> str:
             f" it. {text}"
         )
     return " ".join([text, *map(str, result.outcomes[:1] if len(sizes) <= MOST_VALUES else [])])
+
+
+def _between_clusters(kmeans: KMeans) -> float:
+    """The sum of squares between the clusters. With the inertia, it makes up that of all rows."""
+    centres = kmeans.cluster_centers_
+    sizes = label_counts(kmeans.labels_, len(centres))
+    return float(sizes @ np.square(centres - np.average(centres, 0, sizes)).sum(axis=1))
 
 
 def _cards(result: Clustering, book: RowBook, members: dict[int, Members]) -> list[Part]:
