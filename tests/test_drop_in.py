@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from unittest import SkipTest
 
 import joblib
 import numpy as np
@@ -66,7 +67,13 @@ with warnings.catch_warnings():
 @common_checks
 def test_the_common_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
-    check(estimator)
+    if check.func.__name__.endswith("format_decision_function") and not hasattr(
+        estimator, "decision_function"
+    ):
+        with pytest.raises(SkipTest, match="does not have a decision_function"):
+            check(estimator)
+    else:
+        check(estimator)
 
 
 @quiet

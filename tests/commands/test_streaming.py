@@ -2,6 +2,7 @@ import gzip
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -160,6 +161,7 @@ def test_a_temporary_file_never_has_a_name(tmp_path, monkeypatch, no_room):
     no_room()
     monkeypatch.setattr(spill, "folder", lambda: tmp_path)
     monkeypatch.setattr(spill, "_SEGMENT_BYTES", 2**20)
+    monkeypatch.setattr(spill, "_filling", threading.local())  # Not an earlier test's file.
     before = len(os.listdir("/dev/fd"))
     arrays = [spill.full(10_000, i) for i in range(40)]
     assert [array.mean() for array in arrays] == list(range(40))

@@ -104,7 +104,7 @@ def test_scaling_and_pca_are_the_same_and_transform_lazily(client, make):
 @pytest.mark.parametrize("weights", [None, np.arange(len(X)) % 4], ids=["plain", "weighted"])
 @pytest.mark.parametrize("closeness", [1, 1e-7])
 def test_least_squares_is_the_same(client, weights, closeness):
-    A = X.astype(np.float64)
+    A = X.astype(np.float64) / 3  # No longer float32's values, so 1e-7 is more than rounding.
     A[:, 1] = A[:, 0] + closeness * A[:, 1]
     y = A @ np.arange(40) + np.sin(np.arange(len(A)))
     found = covey.LinearRegression().fit(chunked(A), chunked(y, "even"), weights)

@@ -138,7 +138,7 @@ def test_the_worked_examples(worked):
         (4, 9, "4 components.*only 3"),
         (1.5, 9, "between 0 and 1"),
         (0.0, 9, "between 0 and 1"),
-        (0, 9, "1 or more"),
+        (-1, 9, "0 or more"),
         (1, 1, "2 rows or more"),
     ],
 )

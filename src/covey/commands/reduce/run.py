@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from covey.base.settings import one_of
+from covey.base.settings import one_of, whole_number
 from covey.commands.reduce.mapping import NeighborMap
 from covey.commands.reduce.report import map_report, reduce_report
 from covey.commands.reduce.result import Reduction
@@ -61,6 +61,8 @@ def run_reduce(
             f"{argument('whiten')} and a share of the variance are for PCA. Give LDA a count of"
             f" {argument('components')}."
         )
+    if isinstance(components, int):
+        whole_number(components, argument("components"))
     if components is None and by_pca:
         components = DEFAULT_SHARE
     wanted: Any = None if components == "all" else components
