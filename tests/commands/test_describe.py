@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -41,3 +44,9 @@ def test_an_array_of_pictures_is_described_by_pixel_and_shown():
     result = covey.run_describe(np.random.default_rng(0).random((5, 3, 3)))
     assert len(result.columns) == 9
     assert result.report().html.count("<img") == 5
+
+
+def test_describing_loads_no_compiler(write):
+    program = "import sys, covey; covey.run_describe(sys.argv[1]).report().html;"
+    program += "sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program, write("x,y\n1,2\n3,5\n")], check=True)

@@ -120,3 +120,19 @@ def test_next_months_file_has_its_news_named():
         cents = covey.run_predict(model, table.with_columns(pl.col("price") * factor))
         assert cents.to_dict()["mostly_unusual"] == ["price"]
         assert 'most values of "price" are unusual' in cents.summary()[0]
+
+
+def test_numbers_that_count_rows_or_are_codes_measure_nothing():
+    table = BLOBS.with_columns(
+        Order=np.arange(1, 601),
+        month=np.arange(1, 601),
+        ZipCode=RNG.choice([10001, 60614], 600),
+        phone=RNG.integers(10**9, 10**10, 600),
+        InvoiceNo=RNG.integers(10**5, 10**6, 600),
+        lines_of_code=RNG.integers(100, size=600),
+    )
+    assert covey.read(table).X.shape == (600, 9)
+    found = covey.run_neighbors(table)
+    assert found.to_dict()["left_out"] == {"Order": "row ids", "phone": "codes", "InvoiceNo": "ids"}
+    assert features(found)[3:] == ["month", "lines_of_code", "ZipCode=10001", "ZipCode=60614"]
+    assert features(covey.run_neighbors(table["Order"].to_frame())) == ["Order"]

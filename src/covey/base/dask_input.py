@@ -3,12 +3,14 @@
 import math
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from covey.engine.blocks.local import Blocks
 from covey.runtime import spill
+
+if TYPE_CHECKING:
+    from covey.engine.blocks.local import Blocks
 
 
 def is_dask(given: Any) -> bool:
@@ -58,7 +60,7 @@ def lazily(function: Callable[[np.ndarray], np.ndarray], given: Any) -> Any:
     return mapped_rows(function, array)
 
 
-def on_workers(client: Any, arrays: list[Any], make: Callable[..., Any]) -> Blocks:
+def on_workers(client: Any, arrays: list[Any], make: Callable[..., Any]) -> "Blocks":
     """A matrix and what goes beside it, as blocks that `make` checks on the client's workers."""
     from covey.engine.blocks.dask import DaskBlocks
 
