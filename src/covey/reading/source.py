@@ -169,8 +169,9 @@ def _parts(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
 
 
 def _gunzip(source: Source) -> Iterator[bytes]:
+    damage: Any = zlib_ng.error  # Its stub calls this class an instance.
     with (
-        decoding(source.name, "gzip", OSError, EOFError, zlib_ng.error),
+        decoding(source.name, "gzip", OSError, EOFError, damage),
         source.stream() as packed,
         gzip_ng.GzipNGFile(fileobj=packed) as file,  # Over twice as fast as zlib.
     ):
