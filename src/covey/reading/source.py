@@ -169,11 +169,12 @@ def _parts(file: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
 
 
 def _gunzip(source: Source) -> Iterator[bytes]:
+    """zlib-ng is over twice as fast as zlib."""
     damage: Any = zlib_ng.error  # Its stub calls this class an instance.
     with (
         decoding(source.name, "gzip", OSError, EOFError, damage),
         source.stream() as packed,
-        gzip_ng.GzipNGFile(fileobj=packed) as file,  # Over twice as fast as zlib.
+        gzip_ng.GzipNGFile(fileobj=packed) as file,  # type: ignore[no-untyped-call]
     ):
         for piece in _parts(file):
             limit = limits.MOST_UNPACKED_BYTES
