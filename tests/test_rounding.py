@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import covey
-from covey.base.rounding import constant_columns
+from covey.base.rounding import Survey
 
 TYPES = [("f8", "f8"), ("f4", "f4"), ("f4", "f8")]
 
@@ -34,7 +34,7 @@ def noisy(values):
 def test_a_total_of_shares_is_constant(own, held, total):
     X = shares(own, held, total)
     exact, y = X * [1, 1, 0], noisy(X[:, 0])
-    assert constant_columns(X).tolist() == [False, False, True]
+    assert Survey.of(X).constant.tolist() == [False, False, True]
     batched, pca = covey.StandardScaler(), covey.PCA()
     for batch in X[:1], X[1:-1], X[-1:]:
         batched.partial_fit(batch)

@@ -62,6 +62,11 @@ def in_this_process(given: Any, name: str = "An array") -> np.ndarray:
         raise InputError(f"{name} has rows of unequal lengths. Give each the same.") from error
 
 
+def is_picture_shape(shape: tuple[int, ...]) -> bool:
+    """Whether a row of this shape has a height, a width and perhaps channels."""
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+
+
 def is_sparse(given: Any) -> bool:
     """Whether it is one of SciPy's sparse matrices or arrays. Asking does not import SciPy."""
     return hasattr(given, "tocsr")

@@ -85,12 +85,6 @@ class Survey:
         return self.facts[3] > self.facts[2]
 
 
-def constant_columns(values: np.ndarray) -> np.ndarray:
-    """Which columns of a matrix are constant, exactly or but for rounding. NaN is passed over."""
-    parts = (Survey.of(values[span]) for span in cached_spans(len(values), values.shape[1]))
-    return reduce(Survey.merge, parts).constant
-
-
 def _surveyed(columns: np.ndarray, block: Block) -> Survey:
     def of(span: slice) -> Survey:
         values = block.columns(span, columns)

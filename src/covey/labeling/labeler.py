@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.base.conversion import as_numbers
+from covey.base.conversion import as_numbers, is_picture_shape
 from covey.base.estimator import Estimator
 from covey.base.ownership import handed_over
 from covey.base.settings import as_seed, one_of, whole_number
@@ -251,7 +251,7 @@ class Labeler(Estimator):
     def _learn_points(self, X: Any, given: np.ndarray, by_graph: bool) -> None:
         """Choose the space that rows are compared in, and put them there."""
         shape = X.shape[1:] if hasattr(X, "shape") else as_numbers(X, "X").shape[1:]
-        pictures = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+        pictures = is_picture_shape(shape)
         self.image_shape_ = shape if by_graph and pictures else None
         self.embeddings_ = by_graph and not pictures and features.are_embeddings(given)
         rows = self._features(given)

@@ -10,7 +10,7 @@ from covey.base.estimator import with_n_jobs
 from covey.base.scoring import accuracy, r_squared
 from covey.base.settings import one_of, whole_number
 from covey.base.targets import as_classes, as_values, target_columns
-from covey.engine.blocks.draws import some_rows
+from covey.engine.blocks.draws import fixed_sample
 from covey.neighbors.search import Searcher, among_stored
 from covey.neighbors.tally import running_winners
 from covey.runtime.errors import InputError
@@ -207,7 +207,7 @@ class KNeighborsRegressor(_Voter):
 
 def leave_one_out(knn: _Voter, most: int) -> np.ndarray:
     """The score for each k up to `most`, when stored rows are answered by the others."""
-    rows = np.sort(some_rows(knn.n_samples_fit_, MOST_LEFT_OUT, np.random.default_rng(0)))
+    rows = fixed_sample(knn.n_samples_fit_, MOST_LEFT_OUT)
     return knn._scores_by_k(rows, *among_stored(knn, rows, most))
 
 

@@ -103,6 +103,6 @@ def _nan_counts(values: np.ndarray, name: str) -> np.ndarray | None:
     try:
         as_blocks(values, name)
     except InputError:
-        as_blocks(spill.mapped(lambda rows: np.where(np.isnan(rows), 0, rows), values), name)
+        as_blocks(values, name, gaps=True)
         return spill.mapped(lambda rows: np.isnan(rows).sum(axis=1), values)
     return None

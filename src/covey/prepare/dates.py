@@ -15,7 +15,7 @@ import polars as pl
 from covey.prepare.columns import Columns
 from covey.prepare.encoder import Encoder, Purpose, Request
 from covey.prepare.numbers import share_a_unit
-from covey.reading.table import Table
+from covey.reading.table import Table, is_date
 from covey.reduce.scaler import StandardScaler
 from covey.runtime import spill
 from covey.runtime.arguments import argument
@@ -53,7 +53,7 @@ class Dates(Encoder):
     @classmethod
     def claims(cls, rows: Columns, names: list[str], request: Request) -> list[str]:
         """Years that are to be used are plain numbers, so only the others are claimed."""
-        dates = [name for name in names if rows.dtype(name) in (pl.Date, pl.Datetime)]
+        dates = [name for name in names if is_date(rows.dtype(name))]
         if _wanted(request) or not rows.data.headed or share_a_unit(names):
             return dates
         return dates + [name for name in names if _is_years(rows, name)]
@@ -139,7 +139,7 @@ class Dates(Encoder):
 
     def _days(self, rows: Columns) -> np.ndarray:
         name = self.columns[0]
-        if rows.dtype(name) not in (pl.Date, pl.Datetime) and (column := rows.typed(name)).count():
+        if not is_date(rows.dtype(name)) and (column := rows.typed(name)).count():
             table = rows.data.source
             assert isinstance(table, Table)
             place = table.cell(int(rows.rows[column.is_not_null().arg_max()]), column.name)

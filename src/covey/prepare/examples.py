@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from covey.engine.blocks.draws import some_rows
+from covey.engine.blocks.draws import fixed_sample
 from covey.prepare.columns import Columns
 from covey.prepare.dataset import Dataset
 from covey.prepare.preparation import Preparation
@@ -17,8 +17,7 @@ from covey.reading.options import ReadOptions
 from covey.runtime import chunks, spill
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
-
-LEAST_RANGE = 1e-140
+from covey.runtime.limits import LEAST_RANGE
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Examples:
 
     def sampled(self, most: int) -> np.ndarray:
         """The places of a sample that is the same on every run, in rising order."""
-        return np.sort(some_rows(len(self), most, np.random.default_rng(0)))
+        return fixed_sample(len(self), most)
 
 
 def _checked(rows: Columns) -> Columns:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from covey.reading.options import Names
-from covey.reading.table import Table, folded
+from covey.reading.table import Table, folded, is_date
 from covey.runtime import chunks, spill
 from covey.runtime.arguments import argument
 from covey.runtime.errors import InputError
@@ -103,7 +103,7 @@ def unusable(problem: str, name: str) -> InputError:
 def _unfit(column: pl.Series, table: Table) -> str | None:
     name = column.name
     if name in table.index:
-        return DATES if column.dtype in (pl.Date, pl.Datetime) else ROW_IDS
+        return DATES if is_date(column.dtype) else ROW_IDS
     if not column.dtype.is_numeric():
         return _unfit_text(column, table)
     if 2 * column.null_count() > len(column):
@@ -137,7 +137,7 @@ def _unfit_text(column: pl.Series, table: Table) -> str | None:
         return IDS
     if column.name in table.faults:
         return None
-    if column.dtype in (pl.Date, pl.Datetime) or column.name in table.undecided:
+    if is_date(column.dtype) or column.name in table.undecided:
         return DATES
     return CODES if column.name in table.codes else TEXT if column.count() else EMPTY
 

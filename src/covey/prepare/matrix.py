@@ -4,23 +4,16 @@ import numpy as np
 import polars as pl
 
 from covey.prepare.features import tidy_text, unusable
-from covey.reading.table import Table
+from covey.reading.table import WIDE, Table, is_date
 from covey.runtime import chunks, limits, spill
 from covey.runtime.limits import LARGEST_VALUE
 from covey.runtime.spans import spans
 from covey.runtime.threads import map_ranges
 
-# More columns of bytes than this are pixels or counts, and stay bytes.
-WIDE = 64
-
 
 def is_words(table: Table, column: pl.Series) -> bool:
     """Whether a column has no reading as numbers."""
-    return not (column.dtype.is_numeric() or is_date(column) or column.name in table.codes)
-
-
-def is_date(column: pl.Series) -> bool:
-    return column.dtype in (pl.Date, pl.Datetime)
+    return not (column.dtype.is_numeric() or is_date(column.dtype) or column.name in table.codes)
 
 
 def categories_of(table: Table, names: list[str]) -> dict[str, list[str]]:
@@ -68,7 +61,7 @@ def _as_numbers(column: pl.Series, categories: dict[str, list[str]]) -> list[np.
     if column.name in categories:
         text = tidy_text(column.cast(pl.String))
         return [(text == value).cast(pl.Float32).to_numpy() for value in categories[column.name]]
-    if is_date(column):
+    if is_date(column.dtype):
         if getattr(column.dtype, "time_zone", None):
             column = column.dt.replace_time_zone(None)
         return [column.dt.epoch("ms").to_numpy() / 86_400_000]

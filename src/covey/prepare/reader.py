@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from covey.base.conversion import as_numbers
+from covey.base.conversion import as_numbers, is_picture_shape
 from covey.prepare import features, targets
 from covey.prepare.dataset import Dataset, Work
 from covey.prepare.options import Choosing, Preparing
@@ -130,7 +130,7 @@ def _from_array(array: Array, target: Any, choosing: Choosing) -> Dataset:
     array = replace(array, values=as_numbers(array.values, array.name))
     shape = array.values.shape[1:]
     limits.refuse_above(math.prod(shape), limits.MOST_COLUMNS, array.name, "columns", "Use fewer.")
-    pictures = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+    pictures = is_picture_shape(shape)
     names = [f"{'pixel' if pictures else 'column'}{i + 1}" for i in range(math.prod(shape))]
     data, answers = Dataset(array, names, names, paths=array.paths), []
     if array.listing:

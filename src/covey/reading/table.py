@@ -11,6 +11,9 @@ import polars as pl
 
 Columns = Callable[[list[str]], list[pl.Series]]
 
+# With more columns of whole numbers than this, they are pixels or counts, and are kept as bytes.
+WIDE = 64
+
 
 @dataclass
 class Table:
@@ -82,6 +85,10 @@ class Cells:
     kept: dict[str, pl.Series] = field(default_factory=dict)
     hint: str = ""
     layout: dict[str, Any] = field(default_factory=dict)
+
+
+def is_date(kind: pl.DataType | None) -> bool:
+    return kind in (pl.Date, pl.Datetime)
 
 
 def unique_names(given: list[str]) -> list[str]:

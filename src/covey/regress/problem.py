@@ -12,10 +12,8 @@ from covey.engine.blocks.local import Block, Blocks
 from covey.engine.linalg.factors import factor_of
 from covey.engine.linalg.merging import Moments
 from covey.runtime.errors import InputError
+from covey.runtime.limits import LEAST_RANGE
 from covey.runtime.spans import cached_spans
-
-# The squares of smaller differences underflow.
-LEAST_RANGE = 1e-140
 
 #: Makes some rows' columns in float64, and what those miss: or an empty array, if nothing.
 Columns = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]

@@ -20,6 +20,8 @@ MOST_TERMS = 3000
 MOST_EXPANDED_TERMS = 50_000
 MOST_EXPANDED_VALUES = 2**30
 MOST_NESTING = 100
+# The squares of smaller differences underflow.
+LEAST_RANGE = 1e-140
 
 
 def refuse_above(amount: int, limit: int, name: str, what: str, advice: str) -> None:

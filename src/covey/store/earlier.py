@@ -24,7 +24,7 @@ def list_tables_in_report(folder: Path) -> None:
         with (folder / REPORT_FILE).open("ab") as report:
             for path in sorted(folder.iterdir()):
                 if path.suffix[1:] in FORMATS:
-                    entry = f"\n<!-- Written with {path.name}, SHA-256 {_digest(path)} -->"
+                    entry = f"\n<!-- Written with {path.name}, SHA-256 {sha256_of(path)} -->"
                     report.write(entry.encode())
 
 
@@ -55,7 +55,7 @@ def is_unchanged(folder: Path, name: str) -> bool | None:
     digest = _listed_tables(folder).get(name)
     if digest is None:
         return None
-    return os.path.isfile(folder / name) and _digest(folder / name) == digest
+    return os.path.isfile(folder / name) and sha256_of(folder / name) == digest
 
 
 def _listed_tables(folder: Path) -> dict[str, str]:
@@ -67,6 +67,6 @@ def _listed_tables(folder: Path) -> dict[str, str]:
         return {name.decode(): digest.decode() for name, digest in _ENTRY.findall(report.read())}
 
 
-def _digest(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

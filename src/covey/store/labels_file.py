@@ -4,7 +4,6 @@ The journal notes each version that is written. A label that differs from it is 
 """
 
 import base64
-import hashlib
 import itertools
 import json
 import shutil
@@ -22,6 +21,7 @@ from covey.runtime.disk import writing
 from covey.runtime.errors import InputError
 from covey.runtime.wording import counted
 from covey.store.answer_sheet import read_sheet
+from covey.store.earlier import sha256_of
 from covey.store.journal import Entry, Journal, Step
 from covey.store.results import Writer
 from covey.store.row_identity import comparable
@@ -120,5 +120,5 @@ def _labels(facts: Entry) -> pl.Series:
 
 
 def _digest(path: Path) -> str:
-    with readable(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with readable(path):
+        return sha256_of(path)

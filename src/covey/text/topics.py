@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from covey.engine.blocks.draws import some_rows
+from covey.engine.blocks.draws import fixed_sample
 
 MOST_WORDS, MOST_LINES = 6, 3
 # Words are counted in a sample of the texts, and in the start of each.
@@ -43,7 +43,7 @@ def topics(texts: pl.Series, groups: np.ndarray, distances: np.ndarray, count: i
         groups: Each text's group, counted from 0, or a negative number for none.
         distances: How far each text is from its group's centre. The nearest are the typical ones.
     """
-    rows = np.sort(some_rows(len(texts), _SAMPLE_TEXTS, np.random.default_rng(0)))
+    rows = fixed_sample(len(texts), _SAMPLE_TEXTS)
     sample = pl.DataFrame(
         {"row": rows, "text": texts.gather(rows), "group": groups[rows], "gap": distances[rows]}
     ).filter(pl.col("text").is_not_null(), pl.col("group") >= 0)

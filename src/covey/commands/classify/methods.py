@@ -11,7 +11,7 @@ import numpy as np
 
 from covey.base.settings import whole_number
 from covey.base.targets import encode
-from covey.engine.blocks.draws import some_rows
+from covey.engine.blocks.draws import fixed_sample
 from covey.neighbors.search import among_stored
 from covey.neighbors.voting import MOST_TRIED, KNeighborsClassifier, vote
 from covey.neighbors.weighted import MOST_COMPARED, WeightedNeighborsClassifier, as_chances
@@ -88,7 +88,7 @@ def candidates(
     """The methods that suit these rows, with their scores. Empty if there is no choice."""
     whole = len(X) <= MOST_COMPARED
     if not whole:
-        rows = np.sort(some_rows(len(X), MOST_COMPARED, np.random.default_rng(0)))
+        rows = fixed_sample(len(X), MOST_COMPARED)
         X, y = X[rows], y[rows]
     codes = encode(y)[1]
     sizes, width = np.bincount(codes), X.shape[1]

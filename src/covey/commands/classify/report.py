@@ -1,13 +1,11 @@
 """The report of `covey classify`."""
 
 import numpy as np
-import polars as pl
 
 from covey.commands.classify import PREDICTIONS
 from covey.commands.classify.confusion_view import ConfusionView
 from covey.commands.classify.result import Classification
 from covey.commands.sections import findings_section, method_section
-from covey.model.answers import label_column
 from covey.report.charts import Plot, colour
 from covey.report.page import Card, Fold, Grid, Part, Report, Section
 from covey.report.pictures import Gallery
@@ -19,9 +17,7 @@ MOST_NEIGHBOURS = 5
 
 
 def classify_report(result: Classification) -> Report:
-    best = result.best
-    columns = {"actual": label_column(result.test.y), "predicted": label_column(best.predicted)}
-    answers = best.tested.for_each_row(pl.DataFrame(columns | {"confidence": best.confidence}))
+    best, answers = result.best, result.answers
     confusion = ConfusionView(RowBook(result.test.data, PREDICTIONS, answers), answers)
     tried = [Grid(*result.compared())] if best.candidates else []
     if len(result.trials) > 1:

@@ -111,6 +111,16 @@ class Classification(Reported):
         return self.best.drivers
 
     @cached_property
+    def answers(self) -> pl.DataFrame:
+        """`actual`, `predicted` and `confidence` for each row of the tested file, or nulls."""
+        columns = {
+            "actual": label_column(self.test.y),
+            "predicted": label_column(self.best.predicted),
+            "confidence": self.best.confidence,
+        }
+        return self.best.tested.for_each_row(pl.DataFrame(columns))
+
+    @cached_property
     def baseline(self) -> tuple[Any, float]:
         """The commonest training class, and the accuracy of always guessing it."""
         commonest = max(self.class_sizes, key=self.class_sizes.__getitem__)
@@ -216,15 +226,7 @@ class Classification(Reported):
         )
 
     def writers(self) -> dict[str, Writer]:
-        data, best = self.test.data, self.best
-        answers = pl.DataFrame(
-            {
-                "actual": label_column(self.test.y),
-                "predicted": label_column(best.predicted),
-                "confidence": best.confidence,
-            }
-        )
-        answers = best.tested.for_each_row(answers)
+        data, best, answers = self.test.data, self.best, self.answers
         if data is self.train.data:
             parts = pl.repeat("unused", len(data), eager=True)
             parts = parts.scatter(self.train.rows, "train").scatter(self.test.rows, "test")

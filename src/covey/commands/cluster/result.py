@@ -19,6 +19,7 @@ from covey.model.saving import model_writer
 from covey.prepare.dataset import Dataset
 from covey.prepare.prepared import Prepared
 from covey.reading.table import unique_names
+from covey.report.rows import shortened
 from covey.runtime import chunks
 from covey.runtime.wording import counted, number, series, text_table
 from covey.store.earlier import MODEL_FILE
@@ -111,8 +112,7 @@ class Clustering(Reported):
         rows = []
         for cluster in np.argsort(np.negative(self.sizes), kind="stable")[:_PRINTED_TOPICS]:
             topic, size = self.topics[cluster], self.sizes[cluster]
-            line = " ".join(" ".join(topic.lines[:1]).split())
-            line = line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…"
+            line = shortened(" ".join(topic.lines[:1]), _LINE_LENGTH)
             rows.append([str(cluster), f"{size:,}", topic.name, line])
         lines = text_table(["cluster", "rows", "words", "a typical line"], rows, left=4)
         if smaller := len(self.sizes) - len(rows):

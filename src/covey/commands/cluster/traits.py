@@ -7,6 +7,7 @@ from covey.engine.linalg.merging import Moments
 from covey.prepare.columns import Columns
 from covey.prepare.dataset import Dataset
 from covey.prepare.features import tidy_text
+from covey.reading.table import is_date
 from covey.runtime import chunks
 from covey.runtime.wording import number, percent
 
@@ -31,7 +32,7 @@ def _number_traits(data: Dataset, clusters: pl.Series, k: int) -> list[list[str]
     dates = [
         name
         for name in (data.source_columns if data.is_table else ())
-        if isinstance(rows.dtype(name), pl.Date | pl.Datetime) and name not in data.targets
+        if is_date(rows.dtype(name)) and name not in data.targets
     ]
     if not (names := numbers + dates):
         return [[] for _ in range(k)]

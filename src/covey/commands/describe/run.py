@@ -13,7 +13,7 @@ from covey.prepare.dataset import Dataset
 from covey.prepare.options import Choosing
 from covey.prepare.reader import read_dataset
 from covey.reading.options import ReadOptions
-from covey.reading.table import Table
+from covey.reading.table import Table, is_date
 from covey.runtime import chunks, limits
 from covey.runtime.arguments import with_groups
 from covey.runtime.progress import Progress, silent
@@ -39,7 +39,7 @@ def run_describe(
     groups = [] if classes is None else _groups(data, frame, classes)
     typed = data.source.frame.schema if isinstance(data.source, Table) else {}
     columns = [
-        replace(column, kind="date") if typed.get(column.name) in (pl.Date, pl.Datetime) else column
+        replace(column, kind="date") if is_date(typed.get(column.name)) else column
         for column in whole.columns()
     ]
     return Description(

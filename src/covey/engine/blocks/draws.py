@@ -12,6 +12,11 @@ def some_rows(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
     return rng.choice(count, size, replace=False)
 
 
+def fixed_sample(count: int, size: int) -> np.ndarray:
+    """Up to `size` different rows in rising order, which are the same on every run."""
+    return np.sort(some_rows(count, size, np.random.default_rng(0)))
+
+
 def shuffled_window(count: int, rng: np.random.Generator) -> np.ndarray:
     """A shuffle of all the rows, or of a million that stand for each million in turn."""
     return rng.permutation(min(count, _WINDOW))

@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 from covey.reading.source import Buffer, Source
+from covey.reading.table import WIDE
 from covey.reading.text import scanning
-from covey.reading.text.cells import WIDE
 from covey.reading.text.grid import Line
 from covey.reading.text.layout import Layout
 from covey.reading.text.numbers import NO_LIST

@@ -14,7 +14,7 @@ import polars as pl
 
 from covey.reading.guesses import ColumnGuess, Guesses
 from covey.reading.options import ReadOptions
-from covey.reading.table import Cells, Table
+from covey.reading.table import WIDE, Cells, Table
 from covey.reading.text import columns as one
 from covey.reading.text import sentinels, totals
 from covey.reading.text.columns import Column, Rules
@@ -25,8 +25,6 @@ from covey.runtime.arguments import argument
 from covey.runtime.threads import map_items
 from covey.runtime.wording import counted, series
 
-# With more columns of whole numbers than this, they are pixels or counts, and are kept as bytes.
-WIDE = 64
 # Whole numbers of 19 digits and more are hashes or accounts, which a float could not tell apart.
 _LONGEST = 10**18
 
