@@ -9,7 +9,7 @@ from unittest import mock
 import covey
 from bench import datasets
 from bench.timing import duration, race
-from covey.engine.search import by_products, nearest, planning, precision, tracker
+from covey.engine.search import by_products, closest, planning, precision, tracker
 
 
 def _either_way(module, constant, values, work, calls=1):
@@ -44,7 +44,7 @@ def bounds():
 def screening():
     yield "Rows, columns and k", "every pair measured", "screened"
     for shape in (300, 5, 4), (5000, 2, 50), (90_000, 3, 9), (30_000, 12, 20), (4000, 45, 2):
-        yield shape, *_either_way(nearest, "WORTH_SCREENING", [1e18, 0], _descent(*shape), 5)
+        yield shape, *_either_way(closest, "WORTH_SCREENING", [1e18, 0], _descent(*shape), 5)
 
 
 def pruning():

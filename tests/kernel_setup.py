@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from covey.engine.search import nearest, tracker
+from covey.engine.search import closest, tracker
 from covey.runtime import threads
 
 settings.register_profile(
@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 @pytest.fixture
 def fast_paths(monkeypatch):
     """Send small inputs through the screen, the bounds and the pool, as if they were large."""
-    monkeypatch.setattr(nearest, "WORTH_SCREENING", 0)
+    monkeypatch.setattr(closest, "WORTH_SCREENING", 0)
     monkeypatch.setattr(tracker, "WORTH_BOUNDING", 0)
     monkeypatch.setattr(threads, "WORTH_SHARING", 5000)
 

@@ -6,8 +6,9 @@ from oracles import hostile, squared_distances
 
 from covey.base.metrics import METRICS
 from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows
+from covey.engine.search.closest import Closest
 from covey.engine.search.nearest import nearest
-from covey.engine.search.pairs import all_distances, closest
+from covey.engine.search.pairs import all_distances
 from covey.engine.search.scan import Scan
 from covey.engine.search.tree import Tree
 
@@ -98,6 +99,6 @@ def test_measuring_every_pair_gives_the_bits_of_measuring_one(X, metric, unit):
     one_by_one = [all_distances(rows.take(slice(i, i + 1)), rows, metric) for i in range(len(X))]
     np.testing.assert_array_equal(all_distances(rows, rows, metric), np.concatenate(one_by_one))
     few = rows.take(slice(None, None, 3))
-    found, every = closest(rows, few), all_distances(rows, few)
+    found, every = Closest(few).search(rows), all_distances(rows, few)
     np.testing.assert_array_equal(found.indices[:, 0], every.argmin(axis=1))
     np.testing.assert_array_equal(found.distances[:, 0], every.min(axis=1))

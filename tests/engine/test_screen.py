@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oracles import hostile, squared_distances
 
 from covey.engine.rows import as_rows
-from covey.engine.search import screen
+from covey.engine.search import packing, screen
 from covey.engine.search.precision import BYTE, FLOAT, SHORT, choose_precision
 from covey.engine.simd import vectors as v
 
@@ -15,20 +15,20 @@ KINDS = st.sampled_from([FLOAT, SHORT, BYTE, "chosen"])
 @numba.njit
 def both_bounds(precision, panels, points, ids, lower, upper):
     for p in range(len(lower)):
-        screen.lower_bounds(precision, panels, p, points, ids, len(points), lower[p])
+        screen.lower_bounds(precision, panels.words[p], points, ids, len(points), lower[p])
         for j in range(len(points)):
             v.store(
                 upper,
                 (p, j),
-                screen.upper_bounds(precision, panels, p, points, j, v.load(lower, (p, j))),
+                screen.upper_bounds(precision, panels.words[p], points, j, v.load(lower, (p, j))),
             )
 
 
 def bounds(X, Y, kind, cosine=False):
     precision = choose_precision(as_rows(Y, cosine), fine=True)
     precision = precision if kind == "chosen" else precision.with_kind(kind)
-    panels = screen.pack_panels(as_rows(X, cosine), precision, np.arange(len(X)))
-    points = screen.pack_points(as_rows(Y, cosine), precision)
+    panels = packing.pack_panels(as_rows(X, cosine), precision, np.arange(len(X)))
+    points = packing.pack_points(as_rows(Y, cosine), precision)
     lower, upper = np.zeros((2, len(panels.ids), len(Y) + 16, 16), np.float32)
     both_bounds(precision, panels, points, np.arange(len(Y) + 16, dtype=np.int32), lower, upper)
     flat = (

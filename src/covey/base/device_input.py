@@ -16,11 +16,12 @@ def as_blocks_on(
     unit: bool = False,
     weights: Any = None,
     keep: bool = False,
+    late: bool = False,
 ) -> Blocks:
     """`as_blocks`, on the back end of `device`. A tensor on a card stays there."""
     card = check_device(device)
     if str(device) == "cpu":
-        return as_blocks(given, name, unit=unit, weights=weights, keep=keep)
+        return as_blocks(given, name, unit=unit, weights=weights, keep=keep, late=late)
     from covey.engine.blocks import gpu
 
     source = gpu.tensor_source(given, card, keep) if is_tensor(given) else None

@@ -27,11 +27,13 @@ def stays_sparse(given: Any) -> bool:
     return cells > MOST_SPARSE_VALUES or (cells > LEAST_CELLS and given.nnz < MOST_DENSITY * cells)
 
 
-def as_measured_rows(device: Any, given: Any, name: str = "X", **how: Any) -> Blocks:
+def as_measured_rows(
+    device: Any, given: Any, name: str = "X", late: bool = False, **how: Any
+) -> Blocks:
     """Rows to measure distances on: sparse if that pays, or else on the back end of `device`."""
     if stays_sparse(given) and str(device) == "cpu":
         return as_sparse_blocks(given, name, **how)
-    return as_blocks_on(device, given, name, **how)
+    return as_blocks_on(device, given, name, late=late, **how)
 
 
 def as_sparse_blocks(

@@ -39,8 +39,9 @@ def as_blocks(
     """A matrix of finite numbers, a row for each item. More dimensions are flattened.
 
     A Dask array or frame stays on the current client's workers. `late` leaves the values to be
-    checked by `Blocks.moments` or `Blocks.project`, one of which must come first. With `keep`,
-    nothing that the caller does to `given` later changes the rows. `gaps` lets NaN through.
+    checked by the first method of `Blocks` that is called, which must be one that does so. With
+    `keep`, nothing that the caller does to `given` later changes the rows. `gaps` lets NaN
+    through.
     """
     if is_sparse(given):
         check_shape(given.shape, name)

@@ -21,7 +21,6 @@ from covey.cluster.starts import kmeans_plus_plus, random_rows
 from covey.cluster.steps import (
     as_centres,
     is_cosine,
-    nearest_centres,
     reported_distances,
     reported_loss,
 )
@@ -137,7 +136,8 @@ class KMeans(Transformer):
     @by_rows
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Each row's nearest centre. A tie goes to the lowest index."""
-        return nearest_centres(*self._with_centres(X))
+        data, centres = self._with_centres(X, late=True)
+        return data.labels(centres)
 
     @by_rows
     def _transform(self, X: ArrayLike) -> np.ndarray:
@@ -149,7 +149,7 @@ class KMeans(Transformer):
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Minus the loss on these rows, so that higher is better."""
-        data, centres = self._with_centres(X, sample_weight)
+        data, centres = self._with_centres(X, weights=sample_weight)
         loss = data.total(lambda block: block.nearest(centres).distances[:, 0])
         return -float(reported_loss(loss, data))
 
@@ -164,8 +164,8 @@ class KMeans(Transformer):
     def _read(self, X: Any, **how: Any) -> Blocks:
         return as_measured_rows(self.device, X, unit=is_cosine(self.metric), **how)
 
-    def _with_centres(self, X: ArrayLike, weights: ArrayLike | None = None) -> tuple[Blocks, Rows]:
-        data = self._like_training(X, weights=weights)
+    def _with_centres(self, X: ArrayLike, **how: Any) -> tuple[Blocks, Rows]:
+        data = self._like_training(X, **how)
         return data, as_centres(self.cluster_centers_, data, "cluster_centers_")
 
     def _best_descent(

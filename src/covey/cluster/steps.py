@@ -18,13 +18,8 @@ from covey.runtime.errors import InputError
 
 def assign(X: ArrayLike, centres: ArrayLike, metric: str = "euclidean") -> np.ndarray:
     """The index of each row's nearest centre. A tie goes to the lowest index."""
-    data = as_blocks(X, unit=is_cosine(metric))
-    return nearest_centres(data, as_centres(ordered_like(centres, column_labels(X)), data))
-
-
-def nearest_centres(data: Blocks, centres: Rows) -> np.ndarray:
-    index = data.index_of(centres)
-    return data.gather(lambda block: block.search(index, 1).indices[:, 0].astype(np.int32))
+    data = as_blocks(X, unit=is_cosine(metric), late=True)
+    return data.labels(as_centres(ordered_like(centres, column_labels(X)), data))
 
 
 def update(

@@ -12,9 +12,11 @@ import numpy as np
 from covey.engine.simd.compiler import inline
 from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import (
+    FAST_MASKS,
     LANES,
     absolute,
     convert,
+    keep_first,
     load,
     load_first,
     prefetch,
@@ -112,9 +114,12 @@ def read(rows: Rows, i: int, column: int) -> Any:
     """16 values of row i in float64, with zeros past its end."""
     left = rows.values.shape[1] - column
     if left >= LANES:
-        values = convert(load(rows.values, (i, column)), np.float64)
+        stored = load(rows.values, (i, column))
+    elif not FAST_MASKS and i + LANES < len(rows.values):
+        stored = keep_first(load(rows.values, (i, column)), left)
     else:
-        values = convert(load_first(rows.values, (i, column), left), np.float64)
+        stored = load_first(rows.values, (i, column), left)
+    values = convert(stored, np.float64)
     return values * rows.factors[i] if rows.factors.size else values
 
 

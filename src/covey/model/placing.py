@@ -5,7 +5,7 @@ import polars as pl
 
 from covey.base.validation import as_blocks
 from covey.cluster.kmeans import KMeans
-from covey.cluster.steps import as_centres, is_cosine, nearest_centres, reported_distances
+from covey.cluster.steps import as_centres, is_cosine, reported_distances
 from covey.prepare.columns import Columns
 from covey.prepare.gaps import by_pattern
 from covey.prepare.preparation import Preparation
@@ -46,7 +46,7 @@ def _placed(
 ) -> pl.DataFrame:
     rows = as_blocks(matrix, unit=is_cosine(metric))
     points = as_centres(centres, rows)
-    labels = nearest_centres(rows, points) if labels is None else labels
+    labels = rows.labels(points) if labels is None else labels
     distances = reported_distances(rows.distances(points, labels), rows)
     return pl.DataFrame({"cluster": labels, "distance": distances}, _SCHEMA)
 

@@ -18,6 +18,8 @@ from covey.runtime.spans import spans
 _FIRST_GUESS = _GROWTH = 8
 # How many queries are tried, in turn, to foresee the number of pairs.
 _SAMPLES = 128, 2048
+# Among this many queries, a few first show how many neighbours are usual, up to `_TRIED_K`.
+_WORTH_A_TRIAL, _TRIED, _TRIED_K = 256, 16, 512
 
 
 class Piece(NamedTuple):
@@ -56,8 +58,9 @@ class RadiusSearch:
     own: bool
 
     def pieces(self) -> Iterator[Piece]:
+        usual = self._usual_k()
         for span in spans(self.queries.count, 64):
-            pending, k = np.arange(span.start, span.stop), _FIRST_GUESS
+            pending, k = np.arange(span.start, span.stop), usual
             while len(pending):
                 again = []
                 for piece, full in self._round(pending, k):
@@ -90,17 +93,31 @@ class RadiusSearch:
                 break
         return False
 
+    def _usual_k(self) -> int:
+        """How many to ask for, so that few queries need a second search."""
+        total = self.queries.count
+        if total < _WORTH_A_TRIAL:
+            return _GROWTH * _FIRST_GUESS
+        found = list(self._round(np.linspace(0, total - 1, _TRIED).astype(np.int64), _TRIED_K))
+        sizes = np.sort(np.concatenate([piece.sizes for piece, _ in found]))
+        most = sizes[_TRIED - 2] if len(sizes) >= _TRIED - 1 else _TRIED_K
+        return int(min(_TRIED_K, _FIRST_GUESS + 2 * most))
+
     def _round(self, rows: np.ndarray, k: int) -> Iterator[tuple[Piece, np.ndarray]]:
         """Pieces for the rows that have fewer than k points in reach, each with the other rows."""
         k = min(k, self.count)
         for span in spans(len(rows), 32 * max(k, self.queries.width)):
-            some, radii = rows[span], self.radii[rows[span], None]
+            some, radii = rows[span], self.radii[rows[span]]
             limit = self.metric.limit(float(radii.max()))
             indices, distances = self.queries.take(some).search(self.index, k, limit)
-            inside = (indices != NOBODY) & (self.metric.finish(distances) <= radii)
-            full = inside[:, -1] & (k < self.count)
-            inside[full] = False
+            listed, last = indices != NOBODY, self.metric.finish(distances[:, -1].copy())
+            full = listed[:, -1] & (last <= radii) & (k < self.count)
+            listed[full] = False
+            places = np.flatnonzero(listed)
+            owners, indices = places // k, indices.take(places)
+            distances = self.metric.finish(distances.take(places))
+            inside = distances <= radii[owners]
             if self.own:
-                inside &= indices != some[:, None]
-            sizes = inside.sum(axis=1)[~full]
+                inside &= indices != some[owners]
+            sizes = np.bincount(owners[inside], minlength=len(some))[~full]
             yield Piece(some[~full], sizes, distances[inside], indices[inside]), some[full]

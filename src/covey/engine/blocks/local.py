@@ -169,7 +169,8 @@ class Blocks:
     """Rows in this process.
 
     `measure` gives the extent of their values, or raises if one is not usable. Work that would show
-    such a value in its result need not ask before it begins, and so saves a pass.
+    such a value in its result need not ask before it begins, and so saves a pass: `labels`,
+    `moments` and `project` check the values in that way.
     """
 
     def __init__(self, whole: Block, measure: Callable[[], Extent]) -> None:
@@ -262,6 +263,16 @@ class Blocks:
 
     def nearest(self, points: Rows, k: int = 1) -> Neighbours:
         return self.search(self.index_of(points), k)
+
+    def labels(self, points: Rows) -> np.ndarray:
+        """Each row's nearest point, as int32."""
+        index = self.index_of(points)
+        if isinstance(index, Index) and not self._extent:
+            self.check_if_large(points.values)
+            if (labels := index.quick_labels(self.rows)) is not None:
+                return labels
+        self.checked()
+        return self.gather(lambda block: block.search(index, 1).indices[:, 0].astype(np.int32))
 
     def index_of(self, points: Rows) -> Searchable:
         """What these rows search among other points with, by squared distance."""

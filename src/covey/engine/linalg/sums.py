@@ -29,7 +29,6 @@ _QUEUE = 1024
 _COUNT, _GAIN, _TOUCHED = range(3)
 # A window onto this puts a 1 in the lane after a row's last value.
 _ONE_HOT = np.eye(1, 2 * LANES, LANES)[0]
-_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
 def limb_splitters(
@@ -205,7 +204,7 @@ def _move(
         while count < _QUEUE and section < len(moves.counts):
             left = 2 * (section * _SECTION + moves.counts[section]) - event
             groups = v.load(moves.groups, event)
-            groups = v.where(v.load(_LANE_NUMBERS, 0) < left, groups, v.splat(np.int32(-1)))
+            groups = v.where(v.lane_numbers() < left, groups, v.splat(np.int32(-1)))
             count = v.append_where(
                 queue, count, event, v.where(groups < start, stop, groups) < stop
             )

@@ -13,8 +13,8 @@ import numpy as np
 from covey.engine.rows import Rows, distance, fetch
 from covey.engine.search import heap, screen
 from covey.engine.search.heap import Neighbours
+from covey.engine.search.packing import Panels, Points
 from covey.engine.search.precision import Precision
-from covey.engine.search.screen import Panels, Points
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline
 from covey.engine.simd.vectors import LANES
@@ -93,7 +93,7 @@ def begin(sides: Sides, found: Neighbours, state: Candidates, count: int) -> Non
 def add(sides: Sides, p: int, state: Candidates, size: int, queued: int) -> int:
     """Screen panel p against the first `size` listed points. Returns the queue's new length."""
     (precision, panels, packed, _), ids, bounds = sides, state.ids, state.bounds
-    screen.lower_bounds(precision, panels, p, packed, ids, size, bounds)
+    screen.lower_bounds(precision, panels.words[p], packed, ids, size, bounds)
     limit, passing, hits = v.load(state.limits, p), 0, state.points[queued:]
     for s in range(size):
         hits[np.uint64(passing)] = s
@@ -101,7 +101,7 @@ def add(sides: Sides, p: int, state: Candidates, size: int, queued: int) -> int:
     if state.ranked.shape[1]:
         for s in hits[:passing]:
             j = np.uint32(ids[np.uint32(s)])
-            upper = screen.upper_bounds(precision, panels, p, packed, j, v.load(bounds, s))
+            upper = screen.upper_bounds(precision, panels.words[p], packed, j, v.load(bounds, s))
             _insert(state.ranked[p], upper)
         limit = v.minimum(v.load(state.ranked, (p, state.ranked.shape[1] - 1)), limit)
         v.store(state.limits, p, limit)

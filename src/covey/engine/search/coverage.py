@@ -8,10 +8,10 @@ every host draws and chooses the same rows. A small job does the same sums in Nu
 import numpy as np
 
 from covey.engine.rows import Rows, as_rows, squared_distance
-from covey.engine.search import screen
+from covey.engine.search import packing, screen
+from covey.engine.search.packing import Panels, Points
 from covey.engine.search.plain import plain_cost, plain_distances, plain_will_do
 from covey.engine.search.precision import Precision, choose_precision
-from covey.engine.search.screen import Panels, Points
 from covey.engine.search.self_check import check_once
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import kernel
@@ -88,7 +88,7 @@ class Coverage:
         self._values = np.empty((trials, rows.values.shape[1]))
         self._factors, self._best = np.empty(trials * rows.unit), np.empty(1, np.int64)
         points = Rows(as_rows(self._values).values, self._factors)
-        packed, packing = screen.repacking(points, self._precision)
+        packed, repacking = packing.repacking(points, self._precision)
         sides = self._precision, rows, self._weights, points
         state, gains = (self._squared, self._limits, self._closer), np.empty((groups, trials))
         weighers, adders = (Team(groups, cost) for cost in self._costs(trials, self._added + 1))
@@ -96,7 +96,7 @@ class Coverage:
         scratch = np.empty(room, np.int32), v.aligned((*room, LANES))
         self._trials = trials
         self._passes = [
-            packing,
+            repacking,
             Pass(weighers, _weigh, *sides, self._panels, packed, *state, gains, *scratch),
             Pass(Team(1, gains.size), _choose, gains, self._best),
             Pass(adders, _add, *sides, self._best, *state, self._losses),
@@ -104,7 +104,7 @@ class Coverage:
 
     def _pack(self) -> None:
         order = np.arange(len(self._weights))
-        self._panels = screen.pack_panels(self._rows, self._precision, order)
+        self._panels = packing.pack_panels(self._rows, self._precision, order)
 
     def draw(self, fractions: np.ndarray) -> np.ndarray:
         """The rows that lie these fractions of the way through the loss, in row order."""
@@ -150,7 +150,7 @@ def _weigh(
         for group in range(start, stop):
             gains[group, trial] = 0
     for p in range(start * _GROUP_PANELS, min(stop * _GROUP_PANELS, len(limits))):
-        screen.lower_bounds(precision, panels, p, packed, ids, trials, bounds)
+        screen.lower_bounds(precision, panels.words[p], packed, ids, trials, bounds)
         present = (1 << min(LANES, len(weights) - p * LANES)) - 1
         for trial in range(trials):
             passed = v.bits(v.load(bounds, trial) <= v.load(limits, p)) & present

@@ -1,13 +1,20 @@
-"""Each query's best k so far, as a heap with the worst on top. Ties go to the lowest index."""
+"""Each query's best k so far, as a heap with the worst on top. Ties go to the lowest index.
+
+Until k points have come, they are only listed, from the last place back. The top then holds the
+limit, and its index is `NOBODY` less their number.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from covey.engine.search.pivots import draw
 from covey.engine.simd.compiler import inline
 from covey.runtime import spill
 
 NOBODY = np.iinfo(np.int64).max
+# Runs of up to this many are sorted by insertion.
+_SHORT_RUN = 10
 # One distance for all queries, or a column with one for each.
 Limit = float | np.ndarray
 
@@ -40,26 +47,34 @@ def admits(heaps: Neighbours, i: int, index: int, distance: float) -> bool:
 
 @inline
 def offer(heaps: Neighbours, i: int, index: int, distance: float) -> bool:
-    better = admits(heaps, i, index, distance)
-    if better:
-        _sift(heaps, i, heaps.indices.shape[1], index, distance)
-    return better
+    if not admits(heaps, i, index, distance):
+        return False
+    indices, distances = heaps.indices[i], heaps.distances[i]
+    free = len(indices) - (NOBODY - indices[0])
+    place = max(0, free - 1)
+    indices[0] -= 1
+    indices[place], distances[place] = index, distance
+    for parent in range(len(indices) // 2 if free == 1 else 0, place - 1, -1):
+        _sift(indices, distances, parent)
+    return True
 
 
 @inline
 def sort(heaps: Neighbours, i: int) -> None:
+    """Put a query's points first, in order. It can be offered no more after this."""
     indices, distances = heaps.indices[i], heaps.distances[i]
-    for size in range(len(indices) - 1, 0, -1):
-        index, distance = indices[size], distances[size]
-        indices[size], distances[size] = indices[0], distances[0]
-        _sift(heaps, i, size, index, distance)
+    free, limit = max(0, len(indices) - (NOBODY - indices[0])), distances[0]
+    count = len(indices) - free
+    for place in range(count if free else 0):
+        indices[place], distances[place] = indices[free + place], distances[free + place]
+        indices[free + place], distances[free + place] = NOBODY, limit
+    _quicksort(indices, distances, count)
 
 
 @inline
-def _sift(heaps: Neighbours, i: int, size: int, index: int, distance: float) -> None:
-    """Replace the top of a heap of `size` entries."""
-    indices, distances = heaps.indices[i], heaps.distances[i]
-    place, child = 0, 1
+def _sift(indices: np.ndarray, distances: np.ndarray, place: int) -> None:
+    size, child = len(indices), 2 * place + 1
+    index, distance = indices[place], distances[place]
     while child < size:
         other = min(child + 1, size - 1)
         child += _after(distances[other], indices[other], distances[child], indices[child])
@@ -68,6 +83,37 @@ def _sift(heaps: Neighbours, i: int, size: int, index: int, distance: float) -> 
         indices[place], distances[place] = indices[child], distances[child]
         place, child = child, 2 * child + 1
     indices[place], distances[place] = index, distance
+
+
+@inline
+def _quicksort(indices: np.ndarray, distances: np.ndarray, count: int) -> None:
+    """It needs no stack: the high half of a pivot's index holds where the run after it ends."""
+    first, end, state = 0, count, np.uint64(count)
+    while True:
+        while end - first > _SHORT_RUN:
+            state, drawn = draw(state, end - first)
+            index, distance = indices[first + drawn], distances[first + drawn]
+            indices[first + drawn], distances[first + drawn] = indices[end - 1], distances[end - 1]
+            split = np.uint64(first)
+            for at in range(np.uint64(first), np.uint64(end - 1)):
+                own = indices[at], distances[at]
+                indices[at], distances[at] = indices[split], distances[split]
+                indices[split], distances[split] = own
+                split += np.uint64(_after(distance, index, own[1], own[0]))
+            indices[end - 1], distances[end - 1] = indices[split], distances[split]
+            indices[split], distances[split], end = index | end << 32, distance, np.int64(split)
+        for at in range(first + 1, end):
+            index, distance, place = indices[at], distances[at], at
+            while place > first and _after(
+                distances[place - 1], indices[place - 1], distance, index
+            ):
+                indices[place], distances[place] = indices[place - 1], distances[place - 1]
+                place -= 1
+            indices[place], distances[place] = index, distance
+        if end == count:
+            return
+        first, end = end + 1, indices[end] >> 32
+        indices[first - 1] &= 0xFFFFFFFF
 
 
 @inline

@@ -1,7 +1,8 @@
 """The k nearest points to each query, exactly.
 
-Every pair is measured for a tiny problem, a tree is used in few dimensions, and otherwise a scan,
-which is pruned if it is long. All sum a distance in the same order, so the choice changes no bit.
+Every pair is measured for a tiny problem, and the one nearest of a few points takes a single pass.
+Else a tree is used in few dimensions, and otherwise a scan, which is pruned if it is long. All
+sum a distance in the same order, so the choice changes no bit.
 """
 
 import math
@@ -11,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from covey.engine.rows import DOT, SQUARED, Rows
-from covey.engine.search import tree
+from covey.engine.search import closest, tree
 from covey.engine.search.candidates import MOST_RANKED
 from covey.engine.search.heap import NOBODY, Limit, Neighbours
 from covey.engine.search.leading import Leading
-from covey.engine.search.pairs import all_distances, closest, closest_cost
+from covey.engine.search.pairs import all_distances
 from covey.engine.search.plain import plain_cost, plain_nearest, plain_will_do
 from covey.engine.search.planning import planned
 from covey.engine.search.precision import FLOAT, pair_cost
@@ -25,11 +26,8 @@ from covey.engine.search.self_check import check_search
 from covey.engine.simd.vectors import LANES
 from covey.runtime.threads import thread_count
 
-# In nanoseconds (bench/thresholds.py). Below the first, measuring every pair beats packing.
-WORTH_SCREENING = 20_000
-TREE_COST_A_POINT = 120
-# Of packing a short row for the screen.
-PACKING = 20
+# In nanoseconds (bench/thresholds.py).
+TREE_COST_A_POINT = 35
 _SAMPLED_ONE_IN = 16
 
 
@@ -46,13 +44,10 @@ class Index:
 
     def search(self, queries: Rows, k: int, limit: float = math.inf) -> Neighbours:
         """The k nearest that are at most `limit` away. `heap.NOBODY` fills any places left."""
-        if limit == math.inf and plain_will_do(
-            "search", plain_cost(queries, self.points, ranked=True)
-        ):
+        if limit == math.inf and self._plain_will_do(queries):
             return plain_nearest(queries, self.points, k, self.metric)
-        single = k == 1 and limit == math.inf and self.metric == SQUARED
-        if single and measuring_pays(queries, self.points):
-            return closest(queries, self.points)
+        if k == 1 and limit == math.inf and self._one_pass_pays(queries):
+            return self._closest.search(queries)
         if limit == math.inf and not worth_screening(queries, self.points):
             distances = all_distances(queries, self.points, self.metric)
             order = distances.argsort(axis=1, kind="stable")[:, :k]
@@ -63,6 +58,23 @@ class Index:
         if limit == math.inf and MOST_RANKED < k < len(self.points.values) / 8:
             return self._within_a_guess(queries, k)
         return self._screened(queries, k, limit)
+
+    def quick_labels(self, queries: Rows) -> np.ndarray | None:
+        """Each query's nearest, from a pass that also shows that none holds a huge value or NaN.
+
+        None if it does not show that, or if another search is quicker.
+        """
+        if not self._one_pass_pays(queries) or self._plain_will_do(queries):
+            return None
+        labels = self._closest.labels(queries)
+        return labels if labels.min() >= 0 else None
+
+    def _plain_will_do(self, queries: Rows) -> bool:
+        return plain_will_do("search", plain_cost(queries, self.points, ranked=True))
+
+    def _one_pass_pays(self, queries: Rows) -> bool:
+        many = len(queries.values) >= 4 * len(self.points.values) and closest.are_few(self.points)
+        return self.metric == SQUARED and (many or not worth_screening(queries, self.points))
 
     def _screened(self, queries: Rows, k: int, limit: Limit) -> Neighbours:
         check_search("scan", partial(_by, Scan), queries, self.points)
@@ -114,6 +126,10 @@ class Index:
         return Index(self.points.take(rows), self.metric)
 
     @cached_property
+    def _closest(self) -> closest.Closest:
+        return closest.Closest(self.points)
+
+    @cached_property
     def _scan(self) -> Scan:
         return Scan(self.points, self.metric)
 
@@ -137,12 +153,5 @@ def nearest(queries: Rows, points: Rows, k: int = 1, metric: int = SQUARED) -> N
     return Index(points, metric).search(queries, k)
 
 
-def measuring_pays(queries: Rows, points: Rows, passes: int = 1) -> bool:
-    """Whether `closest` beats a screen, whose packing serves this many passes."""
-    (count, width), cost = queries.values.shape, closest_cost(queries, len(points.values))
-    screening = PACKING * (1 + width / 20) / passes + 2 + len(points.values) * (0.04 + width / 250)
-    return bool(WORTH_SCREENING) and (max(count, LANES) * (cost - screening) < WORTH_SCREENING)
-
-
 def worth_screening(queries: Rows, points: Rows) -> bool:
-    return len(queries.values) * len(points.values) * queries.cost >= WORTH_SCREENING
+    return len(queries.values) * len(points.values) * queries.cost >= closest.WORTH_SCREENING

@@ -13,19 +13,15 @@ import numpy as np
 from covey.engine.rows import (
     SQUARED,
     Rows,
-    as_rows,
     distance,
     factor,
-    fetch,
     paired_distances,
     plus_terms,
     read,
 )
-from covey.engine.search.heap import Neighbours
 from covey.engine.search.plain import plain_cost, plain_distances, plain_will_do
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
-from covey.engine.simd.team import Pass, Team, run_passes, shared
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
 from covey.runtime.threads import map_ranges
@@ -63,34 +59,6 @@ def distances_to(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     if plain_will_do("loss", plain_cost(rows, points)):
         return plain_distances(rows, points)[np.arange(len(ids)), ids]
     return paired_distances(rows, points, ids)
-
-
-def closest_cost(rows: Rows, count: int) -> float:
-    """About how many nanoseconds `closest` takes for a row, among this many points."""
-    width = rows.values.shape[1]
-    if width < LANES and not rows.unit:
-        return float(1 + 0.3 * width + count * (0.06 + 0.03 * width))
-    return float(count * (3 + 0.1 * width + 0.6 * (width % LANES)))
-
-
-def closest(rows: Rows, points: Rows) -> Neighbours:
-    """Each row's nearest point, by squared distance."""
-    count = len(rows.values)
-    indices, distances = spill.empty(count, np.int64), spill.empty(count)
-    run_passes([closest_pass(rows, points, indices, distances)])
-    return Neighbours(indices[:, None], distances[:, None])
-
-
-def closest_pass(rows: Rows, points: Rows, indices: np.ndarray, distances: np.ndarray) -> Pass:
-    """The pass that finds `closest`. It writes `distances` unless that is empty."""
-    count, width = rows.values.shape
-    team = Team(count, closest_cost(rows, len(points.values)))
-    if width >= LANES or rows.unit:
-        return Pass(team, _closest, rows, points, indices, distances)
-    centres = as_rows(points.values.astype(np.float64, copy=False)).values
-    columns = v.aligned((team.size, width, 4 * LANES), np.float64)
-    columns.fill(0)
-    return Pass(team, _closest_across, rows, centres, columns, indices, distances)
 
 
 @kernel
@@ -176,54 +144,3 @@ def _four(sums: np.ndarray, row: int, first: int) -> Any:
     return (v.load(sums, at) + v.load(sums, at + 2 * apart)) + (
         v.load(sums, at + apart) + v.load(sums, at + 3 * apart)
     )
-
-
-@shared
-def _closest(
-    rows: Rows,
-    points: Rows,
-    indices: np.ndarray,
-    distances: np.ndarray,
-    start: int,
-    stop: int,
-    seat: int,
-) -> None:
-    for i in range(start, stop):
-        fetch(rows, i + 2)
-        winner, best = 0, np.inf
-        for j in range(len(points.values)):
-            found = distance(SQUARED, rows, i, points, j)
-            winner, best = winner + (found < best) * (j - winner), min(found, best)
-        indices[i] = winner
-        if distances.size:
-            distances[i] = best
-
-
-@shared
-def _closest_across(
-    rows: Rows,
-    points: np.ndarray,
-    all_columns: np.ndarray,
-    indices: np.ndarray,
-    distances: np.ndarray,
-    start: int,
-    stop: int,
-    seat: int,
-) -> None:
-    columns = all_columns[seat]
-    for top in range(start, stop, columns.shape[1]):
-        count = min(columns.shape[1], stop - top)
-        for column in range(len(columns)):
-            for i in range(np.uint64(count)):
-                columns[column, i] = rows.values[np.uint64(top) + i, column]
-        for first in range(0, count, LANES):
-            winners, best = v.splat(0), v.splat(np.inf)
-            for j in range(len(points)):
-                sums = v.splat(0.0)
-                for column in range(len(columns)):
-                    x = v.load(columns, (column, first))
-                    sums = plus_terms(SQUARED, sums, x, v.splat(points[j, column]))
-                winners, best = v.where(sums < best, j, winners), v.minimum(sums, best)
-            v.store_first(indices, top + first, v.convert(winners, indices.dtype), count - first)
-            if distances.size:
-                v.store_first(distances, top + first, best, count - first)

@@ -18,13 +18,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.engine.rows import Rows
-from covey.engine.search import candidates, heap, screen
+from covey.engine.search import candidates, heap, packing, screen
 from covey.engine.search.candidates import OWN_ORDER, STRETCH, Candidates, Sides
 from covey.engine.search.groups import Groups, choose_centres, grouped
 from covey.engine.search.heap import Limit, Neighbours
 from covey.engine.search.leading import Leading
+from covey.engine.search.packing import MARGIN, Points
 from covey.engine.search.scan import Scan
-from covey.engine.search.screen import MARGIN, Points
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
 from covey.engine.simd.vectors import LANES
@@ -69,12 +69,12 @@ class Pruned:
         coarse = self._coarse(scan.points)
         self._precision = leading.precision if leading else scan.precision.finest_quick()
         self._centres = choose_centres(coarse, groups)
-        self._packed_centres = screen.pack_points(self._centres, self._precision)
+        self._packed_centres = packing.pack_points(self._centres, self._precision)
         order, starts, radii = grouped(coarse, self._centres)
         self.scan, self._heads = scan.reordered(order), _NO_HEADS
         radii = radii * self._precision.scale
         if leading:
-            self._heads = spill.taken(screen.pack_points(coarse, self._precision), order)
+            self._heads = spill.taken(packing.pack_points(coarse, self._precision), order)
             used = np.flatnonzero(np.diff(starts))
             radii[used] += np.sqrt(np.maximum.reduceat(self._heads[:, MARGIN], starts[used]))
         with np.errstate(over="ignore"):
@@ -99,7 +99,7 @@ class Pruned:
 
     def _search(self, queries: Rows, coarse: Rows, order: np.ndarray, found: Neighbours) -> None:
         scan, precision, k = self.scan, self._precision, found.indices.shape[1]
-        sides, panels = scan.sides(queries, order), screen.pack_panels(coarse, precision, order)
+        sides, panels = scan.sides(queries, order), packing.pack_panels(coarse, precision, order)
         screened, checks = _search(
             sides,
             Sides(precision, panels, self._packed_centres, OWN_ORDER),
@@ -174,7 +174,7 @@ def _find_nearest(centres: Sides, p: int, route: _Route) -> None:
     """List the groups that are nearest to one of the panel's queries, or come closest to it."""
     count, nearest, scores = len(centres.points), route.nearest, route.scores
     screen.lower_bounds(
-        centres.precision, centres.panels, p, centres.points, route.ids, count, route.bounds
+        centres.precision, centres.panels.words[p], centres.points, route.ids, count, route.bounds
     )
     best = v.load(route.bounds, 0)
     for g in range(count):
@@ -214,7 +214,7 @@ def _keep_passing(
 ) -> int:
     """Shorten the list to the points whose heads are within some query's limit."""
     ids, limit, kept = state.ids, v.load(state.limits, p), 0
-    screen.lower_bounds(coarse.precision, coarse.panels, p, heads, ids, size, state.bounds)
+    screen.lower_bounds(coarse.precision, coarse.panels.words[p], heads, ids, size, state.bounds)
     for s in range(size):
         ids[kept] = ids[s]
         kept += v.bits(v.load(state.bounds, s) <= limit) != 0

@@ -10,8 +10,15 @@ from itertools import pairwise
 import numpy as np
 
 from covey.engine.rows import Rows
-from covey.engine.search import candidates, heap, screen
-from covey.engine.search.candidates import LONGEST_QUEUE, OWN_ORDER, STRETCH, Candidates, Sides
+from covey.engine.search import candidates, heap, packing
+from covey.engine.search.candidates import (
+    LONGEST_QUEUE,
+    MOST_RANKED,
+    OWN_ORDER,
+    STRETCH,
+    Candidates,
+    Sides,
+)
 from covey.engine.search.heap import Limit, Neighbours
 from covey.engine.search.precision import Precision, choose_precision
 from covey.engine.simd.compiler import kernel
@@ -29,7 +36,7 @@ class Scan:
     def __init__(self, points: Rows, metric: int) -> None:
         self.points, self._order = points, OWN_ORDER
         precision = choose_precision(points, metric=metric)
-        self._packed = precision, screen.pack_points(points, precision)
+        self._packed = precision, packing.pack_points(points, precision)
 
     @property
     def precision(self) -> Precision:
@@ -60,19 +67,20 @@ class Scan:
         total, width = self.points.values.shape
         # A long search begins with one panel, which shows whether the screen is fine enough.
         pilot = int(start == 0 and total > 4 * STRETCH)
-        most = max(1, min(_BATCH_VALUES // max(width, LANES), LONGEST_QUEUE // (6 * k)) // LANES)
+        queued = LONGEST_QUEUE // (6 * k) if k <= MOST_RANKED else _BATCH_VALUES // (4 * k)
+        most = max(1, min(_BATCH_VALUES // max(width, LANES), queued) // LANES)
         cuts = [*range(pilot), *range(start + pilot, stop, most), stop]
         return [slice(LANES * a, LANES * b) for a, b in pairwise(cuts)]
 
     def sides(self, queries: Rows, order: np.ndarray) -> Sides:
         precision, points = self._packed
-        return Sides(precision, screen.pack_panels(queries, precision, order), points, self._order)
+        return Sides(precision, packing.pack_panels(queries, precision, order), points, self._order)
 
     def adapt(self, used: Precision, pairs: int, needless: int) -> None:
         """Pack the points finer, if screening these pairs left too many needless checks."""
         finer = used.after(pairs, needless)
         if finer is not used and self.precision is used:
-            packed = screen.pack_points(self.points, finer)
+            packed = packing.pack_points(self.points, finer)
             self._packed = finer, spill.taken(packed, self._order) if self._order.size else packed
 
     def reordered(self, order: np.ndarray) -> "Scan":

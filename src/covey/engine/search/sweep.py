@@ -10,54 +10,21 @@ A lane's upper bound U on its least squared distance and its lower bound L for j
 √(M + t) - √M = t / (√(M + t) + √M). A nearest point has t ≤ 0, and is given the slack 0.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from covey.engine.rows import Rows, fetch, read, squared_distance
+from covey.engine.rows import Rows, read
 from covey.engine.search import screen
+from covey.engine.search.packing import Panels, Points
 from covey.engine.search.precision import Precision
-from covey.engine.search.screen import Panels, Points
+from covey.engine.search.winners import BATCH, QUEUE, Scratch, check, choose, seated
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline
 from covey.engine.simd.team import shared
 from covey.engine.simd.vectors import LANES
 
 GUARD = 2.0**-20
-# Checks wait until this many panels are screened, so that their rows can be fetched ahead.
-_BATCH = 64
-_QUEUE = 4096
-_LOOSE = 2.0**-7
-_ALL_LANES = 2**LANES - 1
-
-
-class Scratch(NamedTuple):
-    """`found` and `exact` are a batch's labels and their distances. `queue` lists its checks.
-
-    `loosest` is a `screen.loosest_point`. `done` counts the points screened and the checks made.
-    """
-
-    ids: np.ndarray
-    bounds: np.ndarray
-    found: np.ndarray
-    exact: np.ndarray
-    queue: np.ndarray
-    loosest: np.ndarray
-    done: np.ndarray
-
-    @classmethod
-    def of(cls, count: int, seats: int) -> "Scratch":
-        """Room for `count` points, with one more axis in front for the seats of a team."""
-        room, batch = count + 2 * LANES, (seats, _BATCH * LANES)
-        return cls(
-            np.empty((seats, room + LANES), np.int32),
-            v.aligned((seats, room, LANES)),
-            np.empty(batch, np.int32),
-            np.empty(batch),
-            np.empty((seats, 2, _QUEUE + LANES * room), np.int32),
-            v.aligned((seats, 1, LANES)),
-            np.zeros((2, seats), np.int64),
-        )
 
 
 @shared
@@ -82,16 +49,12 @@ def sweep(
 
     If `fresh[0]` is set, the slack has not been written yet. If there are `keys`, they are filled.
     """
-    ids, bounds, count = every.ids[seat], every.bounds[seat], len(packed)
-    lists = every.found[seat], every.exact[seat], every.queue[seat]
-    scratch = Scratch(ids, bounds, lists[0], lists[1], lists[2], every.loosest[seat], every.done)
-    screen.loosest_point(packed, scratch.loosest)
-    for j in range(count):
-        ids[j] = j
+    scratch, count = seated(every, seat, packed), len(packed)
+    ids, bounds = scratch.ids, scratch.bounds
     screened = checks = 0
     while start < stop:
         p, queued = start, 0
-        while p < min(stop, start + _BATCH) and queued < _QUEUE:
+        while p < min(stop, start + BATCH) and queued < QUEUE:
             place = (p - start) * LANES
             if slack.size:
                 for first in range(0, len(moves) * fresh[0], LANES):
@@ -101,8 +64,10 @@ def sweep(
                 v.store(scratch.found, place, ids[0])
                 slack[p, ids[0]] = 0
             else:
-                screen.lower_bounds(precision, panels, p, packed, ids, count, bounds)
-                upper, queued = _choose(precision, panels, p, packed, scratch, count, place, queued)
+                screen.lower_bounds(precision, panels.words[p], packed, ids, count, bounds)
+                upper, queued = choose(
+                    precision, panels.words[p], packed, scratch, count, place, queued
+                )
                 screened += count
                 if keys.size:
                     ranks = _ranks(scratch, count, place, upper, len(packed))
@@ -110,7 +75,7 @@ def sweep(
                 if slack.size:
                     _renew(slack, p, ids, count, bounds, upper)
             p += 1
-        _check(rows, panels.ids[start:], points, scratch, queued)
+        check(rows, panels.ids[start:], points, scratch, queued)
         _record(panels.ids, scratch, start, p, lane_labels, labels)
         start, checks = p, checks + queued
     scratch.done[0, seat] += screened
@@ -134,56 +99,6 @@ def note_moves(
         if points.factors.size and moved > 0.99:
             moved = 2.0
         moves[j] = moved * (scale * (1 + GUARD)) + 2.0**-50
-
-
-@inline
-def _choose(
-    precision: Precision,
-    panels: Panels,
-    p: int,
-    packed: Points,
-    scratch: Scratch,
-    count: int,
-    place: int,
-    queued: int,
-) -> tuple[Any, int]:
-    """Take each lane's least bound, and queue the rivals of any lane that has them."""
-    ids, bounds = scratch.ids, scratch.bounds
-    best = second = v.splat(np.float32(np.inf))
-    winners = v.splat(ids[0])
-    for s in range(np.uint64(count)):
-        lower = v.load(bounds, s)
-        winners = v.where(lower < best, ids[s], winners)
-        second = v.minimum(v.maximum(lower, best), second)
-        best = v.minimum(lower, best)
-    v.store(scratch.found, place, winners)
-    upper = screen.upper_bounds(precision, panels, p, scratch.loosest, 0, best)
-    # That is quick, and mostly enough. If it is loose or leaves a doubt, each point has its say.
-    if v.bits(upper < v.minimum(best * (1 + _LOOSE), second)) == _ALL_LANES:
-        return upper, queued
-    for s in range(np.uint64(count)):
-        j, lower = np.uint32(ids[s]), v.load(bounds, s)
-        upper = v.minimum(screen.upper_bounds(precision, panels, p, packed, j, lower), upper)
-    if v.bits(second <= upper):
-        v.store(scratch.exact, place, np.inf)
-        limit = v.where(upper < second, -np.inf, upper)
-        for s in range(count):
-            v.store(scratch.queue, (1, queued), ids[s])
-            queued = v.append_where(scratch.queue[0], queued, place, v.load(bounds, s) <= limit)
-    return upper, queued
-
-
-@inline
-def _check(rows: Rows, ids: np.ndarray, points: Rows, scratch: Scratch, queued: int) -> None:
-    places, rivals = scratch.queue[0], scratch.queue[1]
-    for entry in range(queued):
-        ahead = np.uint32(places[min(entry + 12, queued - 1)])
-        fetch(rows, ids[ahead // LANES, ahead % LANES])
-        place, j = np.uint32(places[entry]), rivals[entry]
-        distance = squared_distance(rows, ids[place // LANES, place % LANES], points, j)
-        held = scratch.exact[place]
-        scratch.found[place] += (distance < held) * (j - scratch.found[place])
-        scratch.exact[place] = min(distance, held)
 
 
 @inline

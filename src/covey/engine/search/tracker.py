@@ -10,13 +10,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from covey.engine.rows import Rows, as_rows
-from covey.engine.search import screen
-from covey.engine.search.nearest import measuring_pays
-from covey.engine.search.pairs import closest_cost, closest_pass
+from covey.engine.search import packing
+from covey.engine.search.closest import measuring, measuring_cost, measuring_pays
 from covey.engine.search.plain import plain_nearest, plain_will_do
 from covey.engine.search.precision import BYTE, FLOAT, SHORT, Precision, choose_precision
 from covey.engine.search.self_check import check_once
-from covey.engine.search.sweep import Scratch, note_moves, sweep
+from covey.engine.search.sweep import note_moves, sweep
+from covey.engine.search.winners import Scratch
 from covey.engine.simd import vectors as v
 from covey.engine.simd.team import Pass, Team, run_passes
 from covey.engine.simd.vectors import LANES
@@ -79,26 +79,26 @@ class Tracker:
     def _measuring_will_do(self, points: Rows) -> bool:
         if measuring_pays(self._rows, points, _LIKELY_PASSES):
             return True
-        each = len(self.labels) * closest_cost(self._rows, len(points.values))
+        each = len(self.labels) * measuring_cost(self._rows, len(points.values))
         return plain_will_do("assignment", each * _LIKELY_PASSES)
 
     def _pack(self) -> None:
         count = len(self.labels)
         vars(self).pop("_panels", None)  # Two copies are never held at once.
         self._packed, self._passes, self._sorts, self._screening = True, [], 0, 0.0
-        self._panels = screen.empty_panels(self._rows, self._precision, count, many=True)
+        self._panels = packing.empty_panels(self._rows, self._precision, count, many=True)
         self._lane_labels = spill.empty(self._panels.ids.shape, np.int32, many=True)
         self._keys = _NO_KEYS
         self._repack(np.arange(count, dtype=np.int32))
 
     def _repack(self, order: np.ndarray) -> None:
-        screen.pack_panels(self._rows, self._precision, order, self._panels)
+        packing.pack_panels(self._rows, self._precision, order, self._panels)
         self._lane_labels.fill(-1)
 
     def _start(self) -> None:
         """Set up for a new number of points."""
         if not self._packed:
-            self._passes = [closest_pass(self._rows, self.points, self.labels, np.empty(0))]
+            self._passes = [measuring(self._rows, self.points, self.labels)]
             return
         count = len(self._values)
         shape = len(self._lane_labels), -(-count // LANES) * LANES
@@ -113,12 +113,12 @@ class Tracker:
 
     def _plan(self) -> None:
         count, precision = len(self._values), self._precision
-        packed, packing = screen.repacking(self.points, precision)
+        packed, repacking = packing.repacking(self.points, precision)
         team = Team(len(self._lane_labels), self._panel_cost(count))
         self._scratch = Scratch.of(count, team.size)
         sides = precision, self._rows, self._panels, self.points, packed
         state = self.labels, self._lane_labels, self._slack, self._moves, self._fresh, self._keys
-        self._passes = [packing, Pass(team, sweep, *sides, *state, self._scratch)]
+        self._passes = [repacking, Pass(team, sweep, *sides, *state, self._scratch)]
         if self._slack.size:
             noted = self.points, self._before, precision.scale, self._moves
             self._passes.insert(0, Pass(Team(count, self.points.cost), note_moves, *noted))

@@ -21,8 +21,12 @@ from covey.engine.simd.host import FEATURES
 from covey.runtime import spill
 
 LANES = 16
+#: The `bits` of a mask that holds in every lane.
+ALL_LANES = 2**LANES - 1
 I32 = ir.IntType(32)
 _CACHE_LINE = 64
+#: Whether loading or storing some of the lanes is as quick as all of them.
+FAST_MASKS = "avx512bw" in FEATURES
 
 
 class Vector(types.Type):
@@ -117,16 +121,27 @@ def _first_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return builder.icmp_signed("<", limit.type(list(range(LANES))), limit)
 
 
+def _unless_whole(builder: Any, count: Any) -> Any:
+    """Emit a branch around a masked load or store, where that is slow."""
+    short = builder.icmp_signed("<", count, count.type(LANES))
+    return builder.if_else(cgutils.true_bit if FAST_MASKS else short)
+
+
 @instruction
 def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
     """As `load`, but lanes from `count` on are 0, and their memory is not touched."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(signature.return_type)
-        wanted = _first_lanes(context, builder, args[2], count)
         pointer = _address(context, builder, signature, args)
-        name = f"llvm.masked.load.{suffix(kind)}.p0"
-        return call(builder, name, kind, pointer, I32(1), wanted, kind(None))
+        name, slot = f"llvm.masked.load.{suffix(kind)}.p0", cgutils.alloca_once(builder, kind)
+        with _unless_whole(builder, args[2]) as (short, whole):
+            with short:
+                wanted = _first_lanes(context, builder, args[2], count)
+                builder.store(call(builder, name, kind, pointer, I32(1), wanted, kind(None)), slot)
+            with whole:
+                builder.store(builder.load(pointer, align=1), slot)
+        return builder.load(slot)
 
     return Vector(array.dtype)(array, index, count), emit
 
@@ -136,12 +151,27 @@ def store_first(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
     """As `store`, for the lanes before `count` alone."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        wanted = _first_lanes(context, builder, args[3], count)
         pointer = _address(context, builder, signature, args)
         name = f"llvm.masked.store.{suffix(args[2].type)}.p0"
-        call(builder, name, ir.VoidType(), args[2], pointer, I32(1), wanted)
+        with _unless_whole(builder, args[3]) as (short, whole):
+            with short:
+                wanted = _first_lanes(context, builder, args[3], count)
+                call(builder, name, ir.VoidType(), args[2], pointer, I32(1), wanted)
+            with whole:
+                builder.store(args[2], pointer, align=1)
 
     return types.none(array, index, vector, count), emit
+
+
+@instruction
+def keep_first(_: Any, vector: Any, count: Any) -> Any:
+    """The lanes before `count`, and zeros after them."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wanted = _first_lanes(context, builder, args[1], count)
+        return builder.select(wanted, args[0], args[0].type(None))
+
+    return vector(vector, count), emit
 
 
 @instruction
@@ -238,6 +268,16 @@ def splat(_: Any, value: Any) -> Any:
 
 
 @instruction
+def lane_numbers(_: Any) -> Any:
+    """0 to 15, as int32."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return ir.VectorType(I32, LANES)(list(range(LANES)))
+
+    return Vector(types.int32)(), emit
+
+
+@instruction
 def lane(_: Any, vector: Any, place: Any) -> Any:
     """One of a vector's numbers."""
 
@@ -294,6 +334,14 @@ def lowest_bit(_: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
+
+
+@instruction
+def bit_count(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
 
     return types.int64(types.int64), emit
 
@@ -359,24 +407,61 @@ minimum, maximum = _binary(lesser), _binary(_greater)
 total, least, greatest = map(_reduction, (ir.IRBuilder.fadd, lesser, _greater))
 
 
+def _exchanged(builder: Any, first: Any, second: Any, half: int) -> tuple[Any, Any]:
+    """Emit a step of a transposition: the two swap every other run of `half` lanes."""
+    lows = [i + LANES - half if i & half else i for i in range(LANES)]
+    highs = [i + half for i in lows]
+    return shuffle(builder, first, second, lows), shuffle(builder, first, second, highs)
+
+
+def _load_square(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    start = _address(context, builder, signature, args)
+    return [builder.load(builder.gep(start, [I32(i)]), align=1) for i in range(LANES)]
+
+
 @instruction
 def least_excess(_: Any, array: Any, first: Any, base: Any) -> Any:
     """Lane i holds `least(load(array, first + i) - base)`, at four operations a row."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = _address(context, builder, signature, args)
-        rows = [builder.load(builder.gep(start, [I32(i)]), align=1) for i in range(LANES)]
-        rows = [builder.fsub(row, args[2]) for row in rows]
+        rows = [builder.fsub(r, args[2]) for r in _load_square(context, builder, signature, args)]
         while (half := len(rows) // 2) > 0:
-            lows = [i + LANES - half if i & half else i for i in range(LANES)]
-            highs = [i + half for i in lows]
-            rows = [
-                lesser(builder, shuffle(builder, a, b, lows), shuffle(builder, a, b, highs))
-                for a, b in zip(rows[:half], rows[half:], strict=True)
-            ]
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [lesser(builder, *_exchanged(builder, *pair, half)) for pair in pairs]
         return rows[0]
 
     return base(array, first, base), emit
+
+
+@instruction
+def transpose(_: Any, array: Any, index: Any) -> Any:
+    """Transpose in place the 16 rows from `array[index]` on. The array has 16 columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        rows = _load_square(context, builder, signature, args)
+        for half in 8, 4, 2, 1:
+            for i in (i for i in range(LANES) if not i & half):
+                rows[i], rows[i + half] = _exchanged(builder, rows[i], rows[i + half], half)
+        start = _address(context, builder, signature, args)
+        for i, row in enumerate(rows):
+            builder.store(row, builder.gep(start, [I32(i)]), align=1)
+
+    return types.none(array, index), emit
+
+
+@instruction
+def shift_in(_: Any, words: Any, values: Any, bits: Any) -> Any:
+    """Shift float32 `words` down by 8, 16 or 32 bits, and put the int32 `values` at their top."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count = _as_vector(context, builder, args[2], bits, types.int32)
+        one, all_bits = count.type([1] * LANES), count.type([32] * LANES)
+        # LLVM leaves a shift by all 32 bits undefined.
+        kept = builder.lshr(builder.bitcast(args[0], count.type), builder.sub(count, one))
+        added = builder.shl(args[1], builder.sub(all_bits, count))
+        return builder.bitcast(builder.or_(builder.lshr(kept, one), added), args[0].type)
+
+    return words(words, values, bits), emit
 
 
 def _overload(function: Any, combine: Callable[..., Any], dtype: Any = None) -> None:
