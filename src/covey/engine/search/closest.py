@@ -75,7 +75,7 @@ class Closest:
         precision, points, count = self._precision, self._points, len(self._points.values)
         team = Team(-(-len(labels) // LANES), LANES * rows.cost + count * precision.pair_cost)
         scratch, rooms = Scratch.of(count, team.size), packing.panel_room(precision, team.size)
-        room = rooms, np.empty((team.size, 2 * LANES), np.int32)
+        room = rooms, v.aligned((team.size, 2 * LANES), np.int32)
         size = packing.word_count(rows, precision, LANES)
         sides = precision, rows, points, packing.pack_points(points, precision)
         team.run(_screened, *sides, labels, distances, reach, size, *room, scratch)

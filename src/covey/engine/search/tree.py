@@ -54,7 +54,7 @@ class Tree:
         boxes[0] = 0
         self._nodes = _Nodes(panels, self._halves.ids, boxes, depth % _STEP, depth)
         team = Team(1 << depth, points.cost * (count >> depth))
-        team.run(_lay_out_leaves, points, self._nodes, np.empty((team.size, LANES)))
+        team.run(_lay_out_leaves, points, self._nodes, v.aligned((team.size, LANES), np.float64))
         for level in range(depth - _STEP, -1, -_STEP):
             Team(1 << level, 5 * width).run(_join_boxes, boxes, 1 << level)
 

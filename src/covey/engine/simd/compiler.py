@@ -19,6 +19,7 @@ from numba.core import codegen, compiler, registry
 from numba.core.typing import templates
 
 from covey.engine.simd.code_cache import CodeCache
+from covey.engine.simd.pipeline import Pipeline
 
 # Without Numba's runtime a kernel cannot allocate, and pays for no reference counting.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -76,7 +77,7 @@ def _fragment(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     flags.no_compile = True
     contexts = target.typing_context, target.target_context
     library = _Fragment(target.target_context.codegen(), function.__qualname__)
-    return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library)
+    return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library, Pipeline)
 
 
 class _Library(codegen.JITCodeLibrary):
@@ -108,7 +109,7 @@ class _Fragment(_Library):
         self._finalized = True
 
 
-class _KernelCompiler(compiler.Compiler):
+class _KernelCompiler(Pipeline):
     def compile_extra(self, func: Any) -> Any:
         self.state.library = _Library(self.state.targetctx.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
