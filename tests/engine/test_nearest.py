@@ -99,6 +99,6 @@ def test_measuring_every_pair_gives_the_bits_of_measuring_one(X, metric, unit):
     one_by_one = [all_distances(rows.take(slice(i, i + 1)), rows, metric) for i in range(len(X))]
     np.testing.assert_array_equal(all_distances(rows, rows, metric), np.concatenate(one_by_one))
     few = rows.take(slice(None, None, 3))
-    found, every = Closest(few).search(rows), all_distances(rows, few)
+    found, every = Closest(few).search(rows, 1), all_distances(rows, few)
     np.testing.assert_array_equal(found.indices[:, 0], every.argmin(axis=1))
     np.testing.assert_array_equal(found.distances[:, 0], every.min(axis=1))

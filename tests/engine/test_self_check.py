@@ -8,7 +8,7 @@ from oracles import hostile
 
 import covey
 from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows
-from covey.engine.search import coverage, plain, self_check, tracker
+from covey.engine.search import closest, coverage, plain, self_check, tracker
 from covey.engine.search.nearest import nearest
 from covey.engine.search.pairs import all_distances
 from covey.engine.search.plain import plain_distances, plain_nearest
@@ -36,13 +36,17 @@ def unchecked(monkeypatch):
 
 
 @pytest.mark.usefixtures("fast_paths")
-@pytest.mark.parametrize(("module", "name"), [(tracker, "sweep"), (coverage, "_weigh")])
-def test_a_miscompiled_kernel_stops_every_fit(unchecked, use_threads, monkeypatch, module, name):
-    use_threads(1)
-    right = getattr(module, name)
-    monkeypatch.setattr(
-        module, name, lambda job, start, stop, args: right(job, start, stop - 1, args)
-    )
+@pytest.mark.parametrize(
+    ("module", "name"), [(tracker, "sweep"), (coverage, "_weigh"), (closest, "_screened")]
+)
+def test_a_miscompiled_kernel_stops_every_fit(unchecked, monkeypatch, module, name):
+    right, held = getattr(module, name), []
+
+    def on_other_rows(job, start, stop, args):
+        held.append(as_rows(args[1].values[::-1]))
+        right(job, start, stop, (args[0], held[-1], *args[2:]))
+
+    monkeypatch.setattr(module, name, on_other_rows)
     for _ in range(2):
         with pytest.raises(ResourceError, match="NUMBA_CPU_NAME"):
             covey.KMeans(5).fit(X)

@@ -13,6 +13,7 @@ import numpy as np
 
 from covey.cluster.partition import Partition
 from covey.cluster.stops import Stop
+from covey.engine.search.iterating import GoOn
 from covey.runtime.progress import Progress, silent
 
 
@@ -52,11 +53,11 @@ def descend(
     partition.start(centres)
     while not (ended or cut_short):
         progress("Iterating", len(gains), None)
-        before, centres = centres, partition.means()
-        moved = partition.assign(centres)
-        gains.append(max(0.0, partition.take_gain()))
+        go_on = GoOn(max_iter - len(gains), least_gain, stop.most(len(centres)))
+        gained, before, centres, moved = partition.iterate(centres, go_on)
+        gains += gained
         full = not partition.has_empty()
-        settled = full and stop(before, centres)
+        settled = full and stop.holds(before, centres)
         if not (settled or moved) and (full or np.array_equal(before, centres)):
             # As in scikit-learn, the pass that finds no change counts as an iteration.
             if len(gains) < max_iter:

@@ -26,15 +26,13 @@ def kmeans_plus_plus(
     weights = data.whole.weigh(np.ones(data.count))
     trials = 2 + int(math.log(k))
     coverage = data.whole.coverage(weights, trials)
-    drawn = draw_rows(weights, rng.random(1))
-    chosen = [coverage.add_best(drawn)]
+    chosen = draw_rows(weights, rng.random(1)).tolist()
+    coverage.add_first(chosen[0])
+    fractions = rng.random((k - 1, trials))
     while len(chosen) < k:
         progress("Choosing a start", len(chosen), k)
-        drawn = coverage.draw(rng.random(trials))
-        if not len(drawn):  # Every row is at a centre already.
-            chosen += [chosen[0]] * (k - len(chosen))
-        else:
-            chosen.append(coverage.add_best(drawn))
+        added = coverage.add_drawn(fractions[len(chosen) - 1 :])
+        chosen += added or [chosen[0]] * (k - len(chosen))  # Every row is at a centre already.
     return data.take(np.array(chosen)).rows.to_float64()
 
 

@@ -20,6 +20,7 @@ _PIECES_A_LIMIT = 32
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
+_reserve = [0.0]
 
 
 @contextlib.contextmanager
@@ -47,6 +48,10 @@ def fits(size: int) -> bool:
     """Whether this many more bytes may be kept in memory."""
     if size < piece_bytes() >> 10:
         return True
+    # Asking the system takes as long as filling a megabyte, so a yes leaves a piece in reserve.
+    if not _limit.get() and size <= _reserve[0]:
+        _reserve[0] -= size
+        return True
     import psutil
 
     own = psutil.Process().memory_info()
@@ -54,7 +59,9 @@ def fits(size: int) -> bool:
     if (limit := _limit.get()) and taken + size > limit // 2:
         return False
     free = min(psutil.virtual_memory().available, _whole() - taken)
-    return bool(size <= 0.6 * (free - 8 * piece_bytes()))
+    room = 0.6 * (free - 8 * piece_bytes()) - size
+    _reserve[0] = min(room, piece_bytes())
+    return bool(room >= 0)
 
 
 @functools.cache

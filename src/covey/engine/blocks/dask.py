@@ -101,6 +101,10 @@ class DaskBlocks(Blocks):
     def local(self) -> Blocks:
         return Blocks(self.whole, partial(Extent, *self.extent))
 
+    @property
+    def only_block(self) -> None:
+        return None
+
     def map(self, function: Callable[[Block], T]) -> Iterable[T]:
         found = self._on_shares(lambda share: [function(block) for block in share.blocks])
         return self._in_order(found)

@@ -134,9 +134,9 @@ class Block:
         """New state for k-means' assignment. This block has that `part` of all the rows."""
         return Membership(self.rows, self.weights, self.precision, part)
 
-    def coverage(self, weights: np.ndarray, most_trials: int) -> Coverage:
+    def coverage(self, weights: np.ndarray, trials: int) -> Coverage:
         """New state for k-means++."""
-        return Coverage(self.rows, weights, self.precision, most_trials)
+        return Coverage(self.rows, weights, self.precision, trials)
 
     def moments(self, cross: bool = False, single: bool = False) -> Moments:
         """Of a block that is one range of rows, as `fold` gives."""
@@ -221,6 +221,11 @@ class Blocks:
 
     def local(self) -> "Blocks":
         return self
+
+    @property
+    def only_block(self) -> Block | None:
+        """The block, if all the rows are one block in this process."""
+        return self._blocks[0] if len(self._blocks) == 1 else None
 
     def map(self, function: Callable[[Block], T]) -> Iterable[T]:
         """A small result for each block, in order."""

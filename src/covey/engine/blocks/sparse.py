@@ -101,7 +101,7 @@ class SparseBlock(Block):
     def members(self, part: float) -> Any:
         return _Members(self)
 
-    def coverage(self, weights: np.ndarray, most_trials: int) -> Any:
+    def coverage(self, weights: np.ndarray, trials: int) -> Any:
         return _Coverage(self, weights)
 
     @cached_property
@@ -213,15 +213,19 @@ class _Coverage:
     def __init__(self, block: SparseBlock, weights: np.ndarray) -> None:
         self._block, self._weights, self._squared = block, weights, np.full(len(block), np.inf)
 
-    def add_best(self, trials: np.ndarray) -> int:
+    def add_first(self, row: int) -> None:
+        self._add_best(np.array([row]))
+
+    def add_drawn(self, fractions: np.ndarray) -> list[int]:
+        running = (self._weights * self._squared).cumsum()
+        drawn = running.searchsorted(fractions[0] * running[-1], "right")
+        drawn = drawn[drawn < len(running)]
+        return [self._add_best(drawn)] if len(drawn) else []
+
+    def _add_best(self, trials: np.ndarray) -> int:
         block = self._block
         squared = block.squared_distances(as_rows(block.matrix[trials].toarray(), block.unit))
         np.minimum(squared, self._squared[:, None], out=squared)
         best = int(np.einsum("i,ij->j", self._weights, squared).argmin())
         self._squared = squared[:, best].copy()
         return int(trials[best])
-
-    def draw(self, fractions: np.ndarray) -> np.ndarray:
-        running = (self._weights * self._squared).cumsum()
-        drawn = running.searchsorted(fractions * running[-1], "right")
-        return drawn[drawn < len(running)]

@@ -25,8 +25,9 @@ from covey.engine.simd.vectors import LANES
 # Rows that change group are listed a section at a time, so that threads can share the listing.
 _SECTION = 4096
 _QUEUE = 1024
-# The columns of a group's tallies, which fill a cache line so that threads share none.
-_COUNT, _GAIN, _TOUCHED = range(3)
+# The columns of a group's tallies, which fill a cache line so that threads share none. `SHIFT` is
+# the squared distance from the group's point to the mean that was last taken.
+COUNT, GAIN, SHIFT, _TOUCHED = range(4)
 # A window onto this puts a 1 in the lane after a row's last value.
 _ONE_HOT = np.eye(1, 2 * LANES, LANES)[0]
 
@@ -68,16 +69,16 @@ class GroupSums:
             (groups, len(splitters) + 1, (width // LANES + 1) * LANES), np.float64
         )
         self._limbs.fill(0)
-        self._tallies = v.aligned((groups, 8), np.float64)
-        self._tallies.fill(0)
+        self.tallies = v.aligned((groups, 8), np.float64)
+        self.tallies.fill(0)
         self._team = Team(groups, 10 + 0.4 * self._limbs.size / groups)
-        #: How many times a row has been moved.
+        #: Goes up by the rows that a step moves.
         self.moves = 0
 
     @property
     def counts(self) -> np.ndarray:
         """How many rows of positive weight each group has."""
-        return self._tallies[:, _COUNT].astype(np.int64)
+        return self.tallies[:, COUNT].astype(np.int64)
 
     def blank(self) -> Callable[[], "GroupSums"]:
         """Makes empty sums like these, for other rows in another process."""
@@ -85,7 +86,7 @@ class GroupSums:
 
     def absorb(self, other: "GroupSums") -> None:
         self._limbs += other._limbs
-        self._tallies += other._tallies
+        self.tallies += other.tallies
         self.moves += other.moves
 
     def add(
@@ -97,9 +98,9 @@ class GroupSums:
         net number of rows that `joined` it.
         """
         self._limbs[groups, :, : self._width + 1] += limbs
-        self._tallies[groups, _COUNT] += joined
-        self._tallies[groups, _TOUCHED] = 1
-        self._tallies[0, _GAIN] += gain
+        self.tallies[groups, COUNT] += joined
+        self.tallies[groups, _TOUCHED] = 1
+        self.tallies[0, GAIN] += gain
         self.moves += moves
 
     def move(
@@ -111,18 +112,22 @@ class GroupSums:
         mover.count()
 
     def has_empty(self) -> bool:
-        return 0 in self._tallies[:, _COUNT].tolist()
+        return np.count_nonzero(self.tallies[:, COUNT]) < len(self.tallies)
 
     def means(self, points: Rows) -> np.ndarray:
         """The means, at unit length for unit rows. A group with no mean keeps its point."""
         out = np.empty(points.values.shape)
-        self._team.run(_means, points, self._limbs, self._tallies, out)
+        self._team.run(_means, points, self._limbs, self.tallies, out)
         return out
+
+    def averaging(self, points: Rows, out: np.ndarray) -> Pass:
+        """The pass that writes `means` to `out`."""
+        return Pass(self._team, _means, points, self._limbs, self.tallies, out)
 
     def take_gain(self) -> float:
         """How far moves and new means have lowered the loss since the last call."""
-        gains = self._tallies[:, _GAIN]
-        gain = math.fsum(gains.tolist())
+        gains = self.tallies[:, GAIN]
+        gain = float(gains.cumsum()[-1])
         gains.fill(0)
         return gain
 
@@ -141,13 +146,15 @@ class Mover:
     ) -> None:
         self.sums, self.points = sums, points
         room, sections, groups = len(old) + LANES, -(-len(old) // _SECTION), len(sums._limbs)
-        self._moves = moves = _Moves(
+        moves = _Moves(
             np.empty(sections, np.int64), np.empty(room, np.int32), np.empty(2 * room, np.int32)
         )
+        #: How many rows of each section the last run moved.
+        self.counts = moves.counts
         self._cost = (20 + 3 * rows.cost) / groups
         team = Team(groups, len(old) * self._cost)
         queues = np.empty((team.size, _QUEUE + 2 * LANES), np.int32)
-        state = sums.splitters, sums._limbs, sums._tallies, queues
+        state = sums.splitters, sums._limbs, sums.tallies, queues
         # Each piece goes through the whole list, which costs little only beside wide rows.
         pieces = min(8, 1 + rows.values.shape[1] // 32)
         self.passes = [
@@ -156,7 +163,8 @@ class Mover:
         ]
 
     def count(self) -> None:
-        moved = sum(self._moves.counts.tolist())
+        """Note the moves of the last run of the passes."""
+        moved = sum(self.counts.tolist())
         self.sums.moves += moved
         self.passes[1].expect(moved * self._cost)
 
@@ -218,7 +226,7 @@ def _move(
             i, group = moves.rows[at >> 1], np.uint32(moves.groups[at])
             sign = 2 * np.int64(at & 1) - 1
             weight = sign * (weights[i] if weights.size else 1.0)
-            tallies[group, _COUNT] += sign * (weight != 0)
+            tallies[group, COUNT] += sign * (weight != 0)
             tallies[group, _TOUCHED] = 1
             had_group = moves.groups[at >> 1 << 1] >= 0
             fetch_end(rows, ahead)
@@ -236,7 +244,7 @@ def _move(
                     _add(limbs, (group, limb, column), part)
                     rest, limb = rest - part, limb + 1
                 _add(limbs, (group, last, column), rest)
-            tallies[group, _GAIN] -= weight * v.total(squares)
+            tallies[group, GAIN] -= weight * v.total(squares)
 
 
 @inline
@@ -256,9 +264,10 @@ def _means(
 ) -> None:
     width = out.shape[1]
     for group in range(start, stop):
-        if not (tallies[group, _TOUCHED] and tallies[group, _COUNT]):
+        if not (tallies[group, _TOUCHED] and tallies[group, COUNT]):
             for column in range(np.uint64(width)):
                 out[group, column] = points.values[group, column]
+            tallies[group, SHIFT] = 0
             continue
         tallies[group, _TOUCHED] = 0
         weight = v.lane(_join(limbs, group, width & -LANES)[0], width % LANES)
@@ -272,14 +281,14 @@ def _means(
             mean = v.load_first(out, (group, column), width - column)
             shift = mean - read(points, group, column)
             shifts, lengths = shifts + shift * shift, lengths + mean * mean
-        gain = v.total(shifts)
+        gain = tallies[group, SHIFT] = v.total(shifts)
         if points.factors.size:
             length = np.sqrt(v.total(lengths))
             for column in range(width):
                 unit = out[group, column] / length
                 out[group, column] = unit if length else points.values[group, column]
             gain -= (1 - length) * (1 - length)
-        tallies[group, _GAIN] += weight * gain
+        tallies[group, GAIN] += weight * gain
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Each row's nearest among a few points, in one pass over the rows and with no copy of them.
+"""Each row's nearest one or two of a few points, in one pass and with no copy of the rows.
 
 Where there is little to measure, every pair is. Otherwise 16 rows at a time are packed, screened
 and checked while they are in the cache. Both ways give the bits of `rows.distance`.
@@ -32,6 +32,7 @@ from covey.runtime import spill
 WORTH_SCREENING = 20_000
 # More points than this, or more values in all, would not stay in the cache.
 MOST_POINTS, MOST_VALUES = 1024, 2**18
+MOST_RANKS = 2
 # Among fewer points, rounding a row to int16 costs more than it saves.
 _WORTH_ROUNDING = 32
 _PILOT_ROWS = 256
@@ -48,38 +49,44 @@ class Closest:
             factors=points.factors
         )
 
-    def search(self, rows: Rows) -> Neighbours:
-        count = len(rows.values)
-        labels, distances = spill.empty(count, np.int32), spill.empty(count)
+    def search(self, rows: Rows, k: int) -> Neighbours:
+        """For k up to `MOST_RANKS`."""
+        shape = k, len(rows.values)
+        labels, distances = spill.empty(shape, np.int32), spill.empty(shape)
         self._find(rows, labels, distances, np.inf)
-        return Neighbours(spill.copy(labels[:, None], np.int64), distances[:, None])
+        return Neighbours(spill.copy(labels, np.int64).T, distances.T)
 
     def labels(self, rows: Rows) -> np.ndarray:
         """The rows may hold anything. One that is NaN, or very far out, gets the label -1."""
-        labels = spill.empty(len(rows.values), np.int32)
-        self._find(rows, labels, _NO_DISTANCES, _NEAR)
-        return labels
+        labels = spill.empty((1, len(rows.values)), np.int32)
+        self._find(rows, labels, np.empty((1, 0)), _NEAR)
+        return labels[0]
 
     def _find(self, rows: Rows, labels: np.ndarray, distances: np.ndarray, reach: float) -> None:
-        if measuring_pays(rows, self._points):
-            run_passes([measuring(rows, self._points, labels, distances, reach)])
+        """The results have a row for each rank."""
+        if len(labels) == 1 and measuring_pays(rows, self._points):
+            run_passes([measuring(rows, self._points, labels[0], distances[0], reach)])
             return
         check_once("nearest point", _agrees, rows, self._points)
+        count, results = len(rows.values), (labels, distances, reach)
         # A few rows go first, and show whether int16 is fine enough.
-        pilot = 0 if self._precision.kind == FLOAT else _PILOT_ROWS
-        for span in slice(pilot), slice(pilot, None):
-            if len(labels[span]):
-                self._screen(rows.take(span), labels[span], distances[span], reach)
+        pilot = 0 if self._precision.kind == FLOAT else min(count, _PILOT_ROWS)
+        for span in range(pilot), range(pilot, count):
+            if span:
+                self._screen(rows, span, *results)
 
-    def _screen(self, rows: Rows, labels: np.ndarray, distances: np.ndarray, reach: float) -> None:
+    def _screen(
+        self, rows: Rows, span: range, labels: np.ndarray, distances: np.ndarray, reach: float
+    ) -> None:
         precision, points, count = self._precision, self._points, len(self._points.values)
-        team = Team(-(-len(labels) // LANES), LANES * rows.cost + count * precision.pair_cost)
+        cost = LANES * len(labels) * rows.cost + count * precision.pair_cost
+        team = Team(-(-len(span) // LANES), cost)
         scratch, rooms = Scratch.of(count, team.size), packing.panel_room(precision, team.size)
         room = rooms, v.aligned((team.size, 2 * LANES), np.int32)
         size = packing.word_count(rows, precision, LANES)
-        sides = precision, rows, points, packing.pack_points(points, precision)
+        sides = precision, rows, span.start, points, packing.pack_points(points, precision)
         team.run(_screened, *sides, labels, distances, reach, size, *room, scratch)
-        self._precision = precision.after(count * len(labels), int(scratch.done[1].sum()))
+        self._precision = precision.after(count * len(span), int(scratch.done[1].sum()))
 
     @cached_property
     def _precision(self) -> Precision:
@@ -129,16 +136,17 @@ def measuring(
 
 
 def _agrees(rows: Rows, points: Rows) -> bool:
-    closest, expected = Closest(points), plain_nearest(rows, points, 1)
-    labels, distances = np.empty(len(rows.values), np.int32), np.empty(len(rows.values))
-    closest._screen(rows, labels, distances, np.inf)
-    return all(map(np.array_equal, (labels[:, None], distances[:, None]), expected))
+    count = len(rows.values)
+    labels, distances = np.empty((2, count), np.int32), np.empty((2, count))
+    Closest(points)._screen(rows, range(count), labels, distances, np.inf)
+    return all(map(np.array_equal, (labels.T, distances.T), plain_nearest(rows, points, 2)))
 
 
 @shared
 def _screened(
     precision: Precision,
     rows: Rows,
+    top: int,
     points: Rows,
     packed: Points,
     labels: np.ndarray,
@@ -152,23 +160,29 @@ def _screened(
     stop: int,
     seat: int,
 ) -> None:
-    """A panel has `size` words. A row that is too far out to be packed counts as out of reach."""
+    """The panels start at row `top`, and have `size` words.
+
+    A row that is too far out to be packed counts as out of reach.
+    """
     scratch, ids, checks = seated(every, seat, packed), all_ids[seat], 0
-    panel, count = rooms[seat, :size], len(packed)
-    for first in range(start * LANES, stop * LANES, LANES):
+    panel, count, last = rooms[seat, :size], len(packed), len(rows.values) - 1
+    for first in range(top + start * LANES, top + stop * LANES, LANES):
         for lane in range(2 * LANES):
-            ids[lane] = min(first + lane, len(labels) - 1)
+            ids[lane] = min(first + lane, last)
         far = packing.pack_panel(rows, precision, ids, True, rooms[seat])
         screen.lower_bounds(precision, panel, packed, scratch.ids, count, scratch.bounds)
-        queued = choose(precision, panel, packed, scratch, count, 0, 0)[1]
-        check(rows, all_ids[seat:], points, scratch, queued)
-        left, checks = min(LANES, len(labels) - first), checks + queued
-        v.store_first(labels, first, v.load(scratch.found, 0), left)
-        if far and reach < np.inf:
-            for lane in range(left):
-                labels[first + lane] |= -(far >> lane & 1)
-        for i in range(first, first + left if distances.size else 0):
-            distances[i] = squared_distance(rows, i, points, labels[i])
+        left = min(LANES, last + 1 - first)
+        for rank in range(len(labels)):
+            for lane in range(LANES if rank else 0):
+                scratch.bounds[scratch.found[lane], lane] = np.inf
+            queued = choose(precision, panel, packed, scratch, count, 0, 0)[1]
+            check(rows, all_ids[seat:], points, scratch, queued)
+            v.store_first(labels, (rank, first), v.load(scratch.found, 0), left)
+            checks += queued
+            for i in range(first, first + left if distances.size else 0):
+                distances[rank, i] = squared_distance(rows, i, points, labels[rank, i])
+        for lane in range(left if far and reach < np.inf else 0):
+            labels[0, first + lane] |= -(far >> lane & 1)
     scratch.done[1, seat] += checks
 
 

@@ -5,57 +5,114 @@ bring closer, the rest are measured exactly, and totals are kept over fixed grou
 every host draws and chooses the same rows. A small job does the same sums in NumPy.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from covey.engine.rows import Rows, as_rows, squared_distance
+from covey.engine.rows import Rows, as_rows, fetch, squared_distance
 from covey.engine.search import packing, screen
 from covey.engine.search.packing import Panels, Points
 from covey.engine.search.plain import plain_cost, plain_distances, plain_will_do
 from covey.engine.search.precision import Precision, choose_precision
 from covey.engine.search.self_check import check_once
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import kernel
-from covey.engine.simd.team import Pass, Team, run_passes, shared
+from covey.engine.simd.team import Pass, Team, repeat_passes, repeats_in_a_call, run_passes, shared
 from covey.engine.simd.vectors import LANES
 
 _GROUP_PANELS = 32
 _GROUP = _GROUP_PANELS * LANES
+_MOST_STEPS = 256
+# A panel's rows are measured this many panels after it is screened, so that they can be fetched.
+_LAG = 2
+_LEFT, _DONE, _WEIGHING = range(3)
+
+
+class _Steps(NamedTuple):
+    """Each step has a row of `fractions`, draws its `trials`, and notes the row that was `chosen`.
+
+    `counter` has the steps left and done, and whether the trials differ and so must be weighed.
+    """
+
+    counter: np.ndarray
+    fractions: np.ndarray
+    trials: np.ndarray
+    chosen: np.ndarray
 
 
 class Coverage:
-    """Starts with no point. `weights` has one for each row."""
+    """Starts with no point. `weights` has one for each row. A step weighs `trials` points."""
 
-    def __init__(
-        self, rows: Rows, weights: np.ndarray, precision: Precision, most_trials: int
-    ) -> None:
+    def __init__(self, rows: Rows, weights: np.ndarray, precision: Precision, trials: int) -> None:
         self._rows, self._weights, self._precision = rows, weights, precision
-        self._panels: Panels | None = None
+        self._passes: list[Pass] = []
         self._squared = np.full(len(weights), np.inf)
-        self._limits = np.full((-(-len(weights) // LANES), LANES), np.inf, np.float32)
-        self._closer = np.empty((len(self._limits), most_trials), np.uint16)
         self._losses = np.empty(-(-len(weights) // _GROUP))
-        self._added, self._trials = 0, 0
+        self._steps = _Steps(
+            np.zeros(3, np.int64),
+            np.empty((_MOST_STEPS, trials)),
+            np.empty(trials, np.int64),
+            np.empty(_MOST_STEPS, np.int64),
+        )
+        self._values, factors = (
+            np.empty((trials, rows.values.shape[1])),
+            np.empty(trials * rows.unit),
+        )
+        self._points = Rows(as_rows(self._values).values, factors)
+        self._drawing = Pass(
+            Team(1, trials * (_GROUP + len(self._losses))),
+            _draw,
+            *(rows, weights, self._squared, self._losses, self._steps, self._values, factors),
+        )
+        self._added = 0
 
-    def add_best(self, trials: np.ndarray) -> int:
-        """Add the first of the rows `trials` that lowers the loss most, and return it."""
-        rows = self._rows
-        if self._panels is None:
-            if plain_will_do("start", plain_cost(rows, points := rows.take(trials))):
-                return int(trials[self._add_plainly(plain_distances(points, rows))])
-            check_once("k-means++", _agrees, rows, rows)
-            self._pack()
-        if len(trials) != self._trials:
-            self._plan(len(trials))
-        self._values[:] = rows.values[trials]
-        if rows.unit:
-            self._factors[:] = rows.factors[trials]
-        self._added += 1
-        if self._added.bit_count() == 1:
-            weighing, adding = self._costs(len(trials), self._added)
-            self._passes[-3].expect(weighing)
-            self._passes[-1].expect(adding)
-        run_passes(self._passes)
-        return int(trials[self._best[0]])
+    def add_first(self, row: int) -> None:
+        """Add the first point, which is this row."""
+        self._steps.trials[:], self._values[:] = row, self._rows.values[row]
+        self._points.factors[:] = self._rows.factors[row] if self._rows.unit else 0
+        if self._plain_will_do(1):
+            self._add_plainly(plain_distances(self._points.take(slice(1)), self._rows))
+        else:
+            self._steps.counter[:] = 1, 0, False
+            run_passes(self._passes[1:])
+        self._added = 1
+
+    def add_drawn(self, fractions: np.ndarray) -> list[int]:
+        """Take some steps, with the first rows of `fractions`, and return the rows that they add.
+
+        A step draws the rows that lie its fractions of the way through the loss, and adds the first
+        that lowers the loss most. None is added once every row is at a point.
+        """
+        steps, plainly = self._steps, self._plain_will_do(fractions.shape[1])
+        count = 1 if plainly else self._step_count(len(fractions))
+        steps.fractions[:count], steps.counter[:] = fractions[:count], (count, 0, True)
+        if plainly:
+            run_passes([self._drawing])
+            if steps.trials[0] < 0:
+                return []
+            best = self._add_plainly(plain_distances(self._points, self._rows))
+            steps.chosen[0], steps.counter[_DONE] = steps.trials[best], 1
+        elif repeats_in_a_call(self._passes):
+            repeat_passes(self._passes, steps.counter)
+        else:
+            run_passes(self._passes)
+        self._added += int(steps.counter[_DONE])
+        return [int(row) for row in steps.chosen[: steps.counter[_DONE]]]
+
+    def _plain_will_do(self, trials: int) -> bool:
+        if not self._passes:
+            if plain_will_do("start", plain_cost(self._rows, self._points.take(slice(trials)))):
+                return True
+            check_once("k-means++", _agrees, self._rows, self._rows)
+            self._plan()
+        return False
+
+    def _step_count(self, most: int) -> int:
+        """Steps get cheaper as points are added, so the threads are dealt out anew now and then."""
+        weighing, adding = self._costs(self._added)
+        self._passes[-3].expect(weighing)
+        self._passes[-1].expect(adding)
+        steady = 7 * self._added
+        return max(1, min(most, steady, _MOST_STEPS, repeats_in_a_call(self._passes)))
 
     def _add_plainly(self, distances: np.ndarray) -> int:
         """`_weigh`, `_choose` and `_add`, from each trial's distances. `cumsum` adds in order."""
@@ -77,51 +134,44 @@ class Coverage:
         self._losses[:] = lanes[:, 0]
         return best
 
-    def _costs(self, trials: int, added: int) -> tuple[float, float]:
+    def _costs(self, added: int) -> tuple[float, float]:
         """About how many nanoseconds a group of rows takes to weigh the trials, and to add one."""
         checking = min(_GROUP, len(self._weights)) * self._rows.cost / added
-        return trials * (checking + _GROUP_PANELS * self._precision.pair_cost), checking + 200
+        screening = _GROUP_PANELS * self._precision.pair_cost
+        return len(self._values) * (checking + screening), checking + 200
 
-    def _plan(self, trials: int) -> None:
-        """Set up the passes for this many trial points, which are written to `_values`."""
-        rows, groups = self._rows, len(self._losses)
-        self._values = np.empty((trials, rows.values.shape[1]))
-        self._factors, self._best = np.empty(trials * rows.unit), np.empty(1, np.int64)
-        points = Rows(as_rows(self._values).values, self._factors)
-        packed, repacking = packing.repacking(points, self._precision)
-        sides = self._precision, rows, self._weights, points
-        state, gains = (self._squared, self._limits, self._closer), np.empty((groups, trials))
-        weighers, adders = (Team(groups, cost) for cost in self._costs(trials, self._added + 1))
-        room = weighers.size, trials + 2 * LANES
-        scratch = np.empty(room, np.int32), v.aligned((*room, LANES))
-        self._trials = trials
+    def _plan(self) -> None:
+        rows, groups, trials = self._rows, len(self._losses), len(self._values)
+        panels = packing.pack_panels(rows, self._precision, np.arange(len(self._weights)))
+        limits = np.full(panels.ids.shape, np.inf, np.float32)
+        packed, repacking = packing.repacking(self._points, self._precision)
+        sides = self._precision, rows, self._weights, self._points, self._steps
+        state = self._squared, limits, np.empty((len(limits), trials), np.uint16)
+        gains, best = np.empty((groups, trials)), np.empty(1, np.int64)
+        weighers, adders = (Team(groups, cost) for cost in self._costs(1))
+        room = weighers.size, (trials // LANES + 3) * LANES
+        scratch = v.aligned(room, np.int32), v.aligned((*room, LANES))
         self._passes = [
+            self._drawing,
             repacking,
-            Pass(weighers, _weigh, *sides, self._panels, packed, *state, gains, *scratch),
-            Pass(Team(1, gains.size), _choose, gains, self._best),
-            Pass(adders, _add, *sides, self._best, *state, self._losses),
+            Pass(weighers, _weigh, *sides, panels, packed, *state, gains, *scratch),
+            Pass(Team(1, gains.size), _choose, gains, self._steps, best),
+            Pass(adders, _add, *sides[:-1], best, *state, self._losses),
         ]
-
-    def _pack(self) -> None:
-        order = np.arange(len(self._weights))
-        self._panels = packing.pack_panels(self._rows, self._precision, order)
-
-    def draw(self, fractions: np.ndarray) -> np.ndarray:
-        """The rows that lie these fractions of the way through the loss, in row order."""
-        chosen = np.empty(len(fractions), np.int64)
-        _draw(self._weights, self._squared, self._losses, fractions, chosen)
-        return chosen[chosen >= 0]
 
 
 def _agrees(rows: Rows, points: Rows) -> bool:
-    """Whether the rows that are chosen are those that lower the plain loss most."""
-    distances, least = plain_distances(rows, rows), np.inf
+    """Whether each row that is added is the trial that lowers the plain loss most."""
+    distances = plain_distances(rows, rows)
     coverage = Coverage(rows, np.ones(len(distances)), choose_precision(rows, fine=True), 9)
-    coverage._pack()
-    for trials in np.split(np.arange(46), range(1, 46, 9)):
+    coverage._plan()
+    coverage.add_first(0)
+    least = distances[0]
+    for fractions in np.random.default_rng(0).random((5, 1, 9)):
+        added, trials = coverage.add_drawn(fractions), coverage._steps.trials
         best = trials[np.minimum(least, distances[trials]).sum(axis=1).argmin()]
         least = np.minimum(least, distances[best])
-        if coverage.add_best(trials) != best or not np.array_equal(coverage._squared, least):
+        if added != [best] or not np.array_equal(coverage._squared, least):
             return False
     return True
 
@@ -132,6 +182,7 @@ def _weigh(
     rows: Rows,
     weights: np.ndarray,
     points: Rows,
+    steps: _Steps,
     panels: Panels,
     packed: Points,
     squared: np.ndarray,
@@ -149,28 +200,41 @@ def _weigh(
         ids[trial] = trial
         for group in range(start, stop):
             gains[group, trial] = 0
-    for p in range(start * _GROUP_PANELS, min(stop * _GROUP_PANELS, len(limits))):
-        screen.lower_bounds(precision, panels.words[p], packed, ids, trials, bounds)
-        present = (1 << min(LANES, len(weights) - p * LANES)) - 1
-        for trial in range(trials):
-            passed = v.bits(v.load(bounds, trial) <= v.load(limits, p)) & present
-            closer[p, trial] = passed
-            while passed and trials > 1:
-                i = p * LANES + v.lowest_bit(passed)
+    first, end = start * _GROUP_PANELS, min(stop * _GROUP_PANELS, len(limits))
+    weighing = steps.counter[_WEIGHING]
+    for p in range(first, end + _LAG * weighing):
+        if p < end:
+            screen.lower_bounds(precision, panels.words[p], packed, ids, trials, bounds)
+            present, wanted = (1 << min(LANES, len(weights) - p * LANES)) - 1, 0
+            for trial in range(trials):
+                closer[p, trial] = v.bits(v.load(bounds, trial) <= v.load(limits, p)) & present
+                wanted |= closer[p, trial] * weighing
+            while wanted:
+                fetch(rows, p * LANES + v.lowest_bit(wanted))
+                wanted &= wanted - 1
+        for trial in range(trials * weighing if p - _LAG >= first else 0):
+            passed = np.int64(closer[p - _LAG, trial])
+            while passed:
+                i = (p - _LAG) * LANES + v.lowest_bit(passed)
                 passed &= passed - 1
                 gain = max(0.0, squared[i] - squared_distance(rows, i, points, trial))
-                gains[p // _GROUP_PANELS, trial] += weights[i] * gain
+                gains[i // _GROUP, trial] += weights[i] * gain
 
 
 @shared
-def _choose(gains: np.ndarray, best: np.ndarray, start: int, stop: int, seat: int) -> None:
-    most = -1.0
+def _choose(
+    gains: np.ndarray, steps: _Steps, best: np.ndarray, start: int, stop: int, seat: int
+) -> None:
+    most, counter = -1.0, steps.counter
     for trial in range(gains.shape[1]):
         gain = 0.0
         for group in range(len(gains)):
             gain += gains[group, trial]
         if trial == 0 or gain > most:
             most, best[0] = gain, trial
+    steps.chosen[counter[_DONE]] = row = steps.trials[best[0]]
+    counter[_DONE] += row >= 0
+    counter[_LEFT] = counter[_LEFT] - 1 if row >= 0 else 0
 
 
 @shared
@@ -206,25 +270,35 @@ def _add(
         losses[group] = v.total(loss)
 
 
-@kernel
+@shared
 def _draw(
+    rows: Rows,
     weights: np.ndarray,
     squared: np.ndarray,
     losses: np.ndarray,
-    fractions: np.ndarray,
-    out: np.ndarray,
+    steps: _Steps,
+    values: np.ndarray,
+    factors: np.ndarray,
+    start: int,
+    stop: int,
+    seat: int,
 ) -> None:
-    whole = 0.0
+    """Draw a step's trials, and copy their rows. If there is no loss, they are all -1."""
+    whole, last, trials = 0.0, 0, steps.trials
     for group in range(len(losses)):
         whole += losses[group]
-    for draw in range(len(fractions)):
-        left, group = fractions[draw] * whole, 0
-        while group < len(losses) - 1 and left >= losses[group]:
+        last = group if losses[group] > 0 else last
+    for trial in range(len(trials)):
+        left, group, row = steps.fractions[steps.counter[_DONE], trial] * whole, 0, -1
+        while group < last and left >= losses[group]:
             left -= losses[group]
             group += 1
-        out[draw] = -1
-        for i in range(group * _GROUP, min((group + 1) * _GROUP, len(weights))):
+        i, end = group * _GROUP, min((group + 1) * _GROUP, len(weights))
+        while i < end and left >= 0:
             share = weights[i] * squared[i]
-            if share > 0 and left >= 0:
-                out[draw] = i
-            left -= share
+            left, row, i = left - share, i if share > 0 else row, i + 1
+        trials[trial] = row
+        for column in range(values.shape[1]):
+            values[trial, column] = rows.values[max(row, 0), column]
+        if factors.size:
+            factors[trial] = rows.factors[max(row, 0)]

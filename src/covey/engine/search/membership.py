@@ -4,10 +4,15 @@ import numpy as np
 
 from covey.engine.linalg.sums import GroupSums, Mover
 from covey.engine.rows import Rows
+from covey.engine.search.iterating import GoOn, Iterations, iterate
 from covey.engine.search.pairs import distances_to
+from covey.engine.search.plain import plain_will_do
 from covey.engine.search.precision import Precision
 from covey.engine.search.tracker import Tracker
 from covey.runtime import spill
+
+# In nanoseconds.
+_ITERATION_IN_PYTHON = 15_000
 
 
 class Membership:
@@ -46,6 +51,14 @@ class Membership:
             self.labels[:] = labels
         else:
             into.move(self._rows, self._weights, self.labels, labels, centres)
+
+    def iterate(self, sums: GroupSums, go_on: GoOn) -> Iterations | None:
+        """Go on from the last `follow` into these sums, if several iterations fit in a call."""
+        mover, tracker = self._mover, self._tracker
+        if mover is None or mover.sums is not sums or self._rows.unit:
+            return None
+        spared = plain_will_do("iterating", _ITERATION_IN_PYTHON)
+        return None if spared else iterate(tracker, mover, go_on)
 
     def _mover_into(self, sums: GroupSums) -> Mover:
         mover, tracker = self._mover, self._tracker

@@ -1,6 +1,6 @@
 """The k nearest points to each query, exactly.
 
-Every pair is measured for a tiny problem, and the one nearest of a few points takes a single pass.
+Every pair is measured for a tiny problem, and the nearest two of a few points take a single pass.
 Else a tree is used in few dimensions, and otherwise a scan, which is pruned if it is long. All
 sum a distance in the same order, so the choice changes no bit.
 """
@@ -46,8 +46,8 @@ class Index:
         """The k nearest that are at most `limit` away. `heap.NOBODY` fills any places left."""
         if limit == math.inf and self._plain_will_do(queries):
             return plain_nearest(queries, self.points, k, self.metric)
-        if k == 1 and limit == math.inf and self._one_pass_pays(queries):
-            return self._closest.search(queries)
+        if limit == math.inf and self._one_pass_pays(queries, k):
+            return self._closest.search(queries, k)
         if limit == math.inf and not worth_screening(queries, self.points):
             distances = all_distances(queries, self.points, self.metric)
             order = distances.argsort(axis=1, kind="stable")[:, :k]
@@ -64,7 +64,7 @@ class Index:
 
         None if it does not show that, or if another search is quicker.
         """
-        if not self._one_pass_pays(queries) or self._plain_will_do(queries):
+        if not self._one_pass_pays(queries, 1) or self._plain_will_do(queries):
             return None
         labels = self._closest.labels(queries)
         return labels if labels.min() >= 0 else None
@@ -72,9 +72,12 @@ class Index:
     def _plain_will_do(self, queries: Rows) -> bool:
         return plain_will_do("search", plain_cost(queries, self.points, ranked=True))
 
-    def _one_pass_pays(self, queries: Rows) -> bool:
-        many = len(queries.values) >= 4 * len(self.points.values) and closest.are_few(self.points)
-        return self.metric == SQUARED and (many or not worth_screening(queries, self.points))
+    def _one_pass_pays(self, queries: Rows, k: int) -> bool:
+        if self.metric != SQUARED or k > min(closest.MOST_RANKS, len(self.points.values)):
+            return False
+        if not worth_screening(queries, self.points):
+            return k == 1
+        return len(queries.values) >= len(self.points.values) and closest.are_few(self.points)
 
     def _screened(self, queries: Rows, k: int, limit: Limit) -> Neighbours:
         check_search("scan", partial(_by, Scan), queries, self.points)

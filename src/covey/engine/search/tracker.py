@@ -5,6 +5,7 @@ second-nearest point, and a similar gap between the two. A row is measured in fl
 screen leaves two points in the running for it. `sweep` has the bounds that spare most screening.
 """
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,15 +37,15 @@ _WINDOW_ROWS_A_POINT = 2048
 class Tracker:
     """Follows the nearest point of each of `rows`, in `labels`. They are this `part` of all.
 
-    `points` is the tracker's own float64 copy. While their number stays the same it is overwritten
-    in place, so the passes that read it are set up once.
+    `points` is the tracker's own float64 copy, and `values` the same array, but writable. While
+    their number stays the same it is overwritten in place, so the `passes` are set up once.
     """
 
     def __init__(self, rows: Rows, precision: Precision, part: float = 1) -> None:
         self._rows, self._precision, self._part = rows, precision, part
         self.labels = spill.empty(len(rows.values), np.int32, many=True)
-        self._values: np.ndarray = np.empty((0, 0))
-        self._passes: list[Pass] = []
+        self.values: np.ndarray = np.empty((0, 0))
+        self.passes: list[Pass] = []
         self._packed, self._keys, self._worth_sorting = False, _NO_KEYS, 0.0
 
     def follow(self, points: Rows) -> None:
@@ -54,27 +55,37 @@ class Tracker:
 
     def aim(self, points: Rows) -> None:
         """The first half of `follow`: update `points`."""
-        if len(points.values) != len(self._values):
-            self._values = np.empty(points.values.shape)
-            self.points = Rows(as_rows(self._values).values, points.factors.copy())
+        if len(points.values) != len(self.values):
+            self.values = np.empty(points.values.shape)
+            self.points = Rows(as_rows(self.values).values, points.factors.copy())
             if not (self._packed or self._measuring_will_do(points)):
                 check_once("k-means assignment", _agrees, self._rows, self.points)
                 self._pack()
             self._start()
-        self._values[:], self.points.factors[:] = points.values, points.factors
+        self.values[:], self.points.factors[:] = points.values, points.factors
 
     def advance(self, then: Sequence[Pass] = ()) -> None:
         """The second half: update `labels`, and run `then` without a return to Python."""
         if not self._packed:
-            run_passes([*self._passes, *then])
+            run_passes([*self.passes, *then])
             return
         if self._keys.size:
             self._sort()
         elif self._slack.size and not self._fresh[0] and self._screening > self._worth_sorting:
             self._keys = spill.empty(self._lane_labels.shape, many=True)
             self._plan()
-        run_passes([*self._passes, *then])
-        self._review()
+        run_passes([*self.passes, *then])
+        self.review()
+
+    def steady_sweeps(self) -> int:
+        """How often `passes` may be run as they are, before `review` is called."""
+        if not self._packed:
+            return sys.maxsize
+        if self._keys.size or self._fresh[0]:
+            return 0
+        if not self._slack.size:
+            return sys.maxsize
+        return int(1 + (self._worth_sorting - self._screening) // (1 + self._last_screening))
 
     def _measuring_will_do(self, points: Rows) -> bool:
         if measuring_pays(self._rows, points, _LIKELY_PASSES):
@@ -85,7 +96,7 @@ class Tracker:
     def _pack(self) -> None:
         count = len(self.labels)
         vars(self).pop("_panels", None)  # Two copies are never held at once.
-        self._packed, self._passes, self._sorts, self._screening = True, [], 0, 0.0
+        self._packed, self.passes, self._sorts, self._screening = True, [], 0, 0.0
         self._panels = packing.empty_panels(self._rows, self._precision, count, many=True)
         self._lane_labels = spill.empty(self._panels.ids.shape, np.int32, many=True)
         self._keys = _NO_KEYS
@@ -98,9 +109,9 @@ class Tracker:
     def _start(self) -> None:
         """Set up for a new number of points."""
         if not self._packed:
-            self._passes = [measuring(self._rows, self.points, self.labels)]
+            self.passes = [measuring(self._rows, self.points, self.labels)]
             return
-        count = len(self._values)
+        count = len(self.values)
         shape = len(self._lane_labels), -(-count // LANES) * LANES
         pays = count * self._precision.pair_cost >= WORTH_BOUNDING
         room = max(SLACK_BYTES * self._part, self._rows.values.nbytes // 2)
@@ -112,16 +123,16 @@ class Tracker:
         self._plan()
 
     def _plan(self) -> None:
-        count, precision = len(self._values), self._precision
+        count, precision = len(self.values), self._precision
         packed, repacking = packing.repacking(self.points, precision)
         team = Team(len(self._lane_labels), self._panel_cost(count))
         self._scratch = Scratch.of(count, team.size)
         sides = precision, self._rows, self._panels, self.points, packed
         state = self.labels, self._lane_labels, self._slack, self._moves, self._fresh, self._keys
-        self._passes = [repacking, Pass(team, sweep, *sides, *state, self._scratch)]
+        self.passes = [repacking, Pass(team, sweep, *sides, *state, self._scratch)]
         if self._slack.size:
             noted = self.points, self._before, precision.scale, self._moves
-            self._passes.insert(0, Pass(Team(count, self.points.cost), note_moves, *noted))
+            self.passes.insert(0, Pass(Team(count, self.points.cost), note_moves, *noted))
         sorting = LANES * (2 * self._rows.cost + 15) + count * precision.pair_cost
         self._worth_sorting = sorting * len(self._lane_labels) * 2.0 ** (self._sorts - 2)
 
@@ -129,13 +140,16 @@ class Tracker:
         """About how many nanoseconds a sweep takes for a panel, if it screens this many points."""
         return points * self._precision.pair_cost + 2 * self._rows.cost + 20
 
-    def _review(self) -> None:
-        """Learn from a sweep what the next will cost, and whether the screen is fine enough."""
-        screened, checks = map(sum, self._scratch.done.tolist())
+    def review(self, sweeps: int = 1) -> None:
+        """Learn from the last sweeps what one costs, and whether the screen is fine enough."""
+        if not self._packed:
+            return
+        screened, checks = (sum(seats) // sweeps for seats in self._scratch.done.tolist())
         self._scratch.done.fill(0)
         self._fresh[0] = 0
-        self._screening += screened * self._precision.pair_cost
-        self._passes[-1].expect(self._panel_cost(screened / len(self._lane_labels)))
+        self._last_screening = screened * self._precision.pair_cost
+        self._screening += sweeps * self._last_screening
+        self.passes[-1].expect(self._panel_cost(screened / len(self._lane_labels)))
         # A few checks are let pass, as packing again has its cost too.
         if (needless := checks - len(self.labels) // 4) > 0:
             precision = self._precision.after(LANES * screened, needless)
@@ -147,7 +161,7 @@ class Tracker:
     def _sort(self) -> None:
         """Order the rows by the keys of the last sweep, whose lowest bits are the rows' numbers."""
         count, keys, ids = len(self.labels), self._keys.ravel(), self._panels.ids.ravel()
-        windows = max(1, count // (_WINDOW_ROWS_A_POINT * len(self._values)))
+        windows = max(1, count // (_WINDOW_ROWS_A_POINT * len(self.values)))
         number_bits = (1 << (count - 1).bit_length()) - 1
 
         def sort_windows(start: int, stop: int) -> None:

@@ -20,6 +20,8 @@ from covey.engine.simd.vectors import ALL_LANES, LANES
 BATCH = 64
 QUEUE = 4096
 _LOOSE = 2.0**-7
+# A point whose bound is above this is out of the running.
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Scratch(NamedTuple):
@@ -91,7 +93,7 @@ def choose(
         upper = v.minimum(screen.upper_bounds(precision, panel, packed, j, lower), upper)
     if v.bits(second <= upper):
         v.store(scratch.exact, place, np.inf)
-        limit = v.where(upper < second, -np.inf, upper)
+        limit = v.where(upper < second, -np.inf, v.minimum(upper, _LARGEST))
         for s in range(count):
             v.store(scratch.queue, (1, queued), ids[s])
             queued = v.append_where(scratch.queue[0], queued, place, v.load(bounds, s) <= limit)

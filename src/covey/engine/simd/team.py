@@ -42,6 +42,7 @@ _FIELD = 2**_BITS - 1
 # A job has the address of a function, and then that function's arguments.
 _JOB_WORDS, _ARGUMENTS = 512, 2
 _NO_JOB = np.empty(0, np.int64)
+_ONCE = np.zeros(1, np.int64)
 
 _WORD = ir.IntType(64)
 _PIECE = ir.FunctionType(ir.VoidType(), [_WORD.as_pointer(), _WORD, _WORD, _WORD])
@@ -123,6 +124,22 @@ def run_passes(passes: Sequence[Pass]) -> None:
             _run([(each, count * at // rounds, count * (at + 1) // rounds)])
 
 
+def repeats_in_a_call(passes: Sequence[Pass]) -> int:
+    """How often these passes can be run before it is time to return to Python."""
+    return int(threads.LONGEST_CHUNK / (100 + sum([each.duration for each in passes])))
+
+
+def repeat_passes(passes: Sequence[Pass], go_on: np.ndarray) -> None:
+    """Run the passes, and again for as long as they leave `go_on[0]` above 0, without the GIL."""
+    plan = np.array([each.posted(0, each.count) for each in passes], np.int64)
+    size = max([each.size for each in passes])
+    if size == 1 or (board := _board()).taken.locked():
+        _repeat_alone(plan, go_on)
+        return
+    with board.taken:
+        board.lead(plan, size, go_on)
+
+
 def _run(ranges: list[tuple[Pass, int, int]]) -> None:
     size = max([each.size for each, _, _ in ranges])
     if size == 1 or (board := _board()).taken.locked():  # Another caller may have the workers.
@@ -131,7 +148,7 @@ def _run(ranges: list[tuple[Pass, int, int]]) -> None:
         return
     plan = np.array([each.posted(start, stop) for each, start, stop in ranges], np.int64)
     with board.taken:
-        board.lead(plan, size)
+        board.lead(plan, size, _ONCE)
 
 
 def _threads_worth(count: int, cost: float, most: int) -> int:
@@ -196,9 +213,9 @@ class _Board:
         self._size = 0
         # Compile both now, so that no worker waits for the compiler.
         _serve(self.words, self._recalls, 0, 0)
-        _lead(self.words, np.empty((0, 5), np.int64))
+        _lead(self.words, np.empty((0, 5), np.int64), _ONCE)
 
-    def lead(self, plan: np.ndarray, size: int) -> None:
+    def lead(self, plan: np.ndarray, size: int, go_on: np.ndarray) -> None:
         """Do the passes that have been posted, with up to `size` threads."""
         try:
             self._size = size
@@ -206,7 +223,7 @@ class _Board:
                 if seat not in self._awake:
                     self._awake.add(seat)
                     threads.submit(functools.partial(self._attend, seat))
-            _lead(self.words, plan)
+            _lead(self.words, plan, go_on)
         finally:
             self._size = 0
 
@@ -223,8 +240,22 @@ if hasattr(os, "register_at_fork"):
 
 
 @kernel
-def _lead(board: np.ndarray, plan: np.ndarray) -> None:
-    for step in range(len(plan)):
+def _repeat_alone(plan: np.ndarray, go_on: np.ndarray) -> None:
+    step = 0
+    while step < len(plan):
+        _call(plan[step, 0], 0, plan[step, 2], 0)
+        step = _next_step(plan, step, go_on)
+
+
+@inline
+def _next_step(plan: np.ndarray, step: int, go_on: np.ndarray) -> int:
+    return 0 if step + 1 == len(plan) and go_on[0] > 0 else step + 1
+
+
+@kernel
+def _lead(board: np.ndarray, plan: np.ndarray, go_on: np.ndarray) -> None:
+    step = 0
+    while step < len(plan):
         for field in range(4):
             board[_CURRENT, field] = plan[step, field]
         pieces, size = plan[step, 3], plan[step, 4]
@@ -240,6 +271,7 @@ def _lead(board: np.ndarray, plan: np.ndarray) -> None:
             else:
                 atomics.give_way()
             waited += 1
+        step = _next_step(plan, step, go_on)
 
 
 @kernel
