@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.base.settings import one_of
-from covey.engine.rows import DOT, MANHATTAN, SQUARED
+from covey.engine.blocks.local import Blocks
+from covey.engine.rows import DOT, MANHATTAN, SQUARED, Rows
 from covey.runtime.threads import map_ranges
 
 
@@ -16,6 +17,11 @@ class Metric:
 
     summed: int
     unit: bool = False
+
+    def all_distances(self, rows: Blocks, points: Rows) -> np.ndarray:
+        if self.summed == SQUARED and not self.unit:
+            return rows.all_distances(points, root=True)
+        return self.finish(rows.all_distances(points, self.summed))
 
     def finish(self, sums: np.ndarray) -> np.ndarray:
         """Turn the engine's sums into distances, in place."""

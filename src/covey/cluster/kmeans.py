@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from covey.base.conversion import as_numbers, column_labels, ordered_like
 from covey.base.estimator import by_rows
+from covey.base.metrics import Metric
 from covey.base.settings import as_seed, finite_number, one_of, whole_number
 from covey.base.sparse_input import as_measured_rows
 from covey.base.targets import label_counts
@@ -21,12 +22,11 @@ from covey.cluster.starts import kmeans_plus_plus, random_rows
 from covey.cluster.steps import (
     as_centres,
     is_cosine,
-    reported_distances,
     reported_loss,
 )
 from covey.cluster.stops import STOPS, Stop, stop_rule
 from covey.engine.blocks.local import Blocks
-from covey.engine.rows import Rows
+from covey.engine.rows import SQUARED, Rows
 from covey.runtime import spill
 from covey.runtime.errors import ConvergenceWarning, InputError, familiar
 from covey.runtime.progress import Progress, silent
@@ -143,7 +143,7 @@ class KMeans(Transformer):
     def _transform(self, X: ArrayLike) -> np.ndarray:
         """The distance from each row to each centre."""
         data, centres = self._with_centres(X)
-        return reported_distances(data.all_distances(centres), data)
+        return Metric(SQUARED, data.unit).all_distances(data, centres)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None

@@ -14,7 +14,6 @@ from covey.engine.blocks.local import Block, Blocks
 from covey.engine.linalg.sums import GroupSums
 from covey.engine.rows import Rows, as_rows
 from covey.engine.search.iterating import GoOn, Iterations
-from covey.engine.search.membership import Membership
 
 # A row within this share of its centre's squared length is the centre, but for rounding.
 _COINCIDENT = 2.0**-100
@@ -51,14 +50,12 @@ class Partition:
 
     def iterate(self, centres: np.ndarray, go_on: GoOn) -> Iterations:
         """Move these centres to their means and assign the rows: once, or more if `go_on` says."""
-        block = None if self.has_empty() else self.data.only_block
+        block = None if self.has_empty() or self._now.moves else self.data.only_block
         kept = None if block is None else _kept(block, self._now, self._now)
-        if kept and isinstance(kept.members, Membership) and not self._now.moves:
-            done = kept.members.iterate(self._sums, go_on)
-            if done:
-                self._at = self._nearest(done.centres)
-                kept.serial = self._at.serial
-                return done
+        if kept and (done := kept.members.iterate(self._sums, go_on)):
+            self._at = self._nearest(done.centres)
+            kept.serial = self._at.serial
+            return done
         means = self.means()
         moved = self.assign(means)
         return Iterations([max(0.0, self._sums.take_gain())], centres, means, moved)

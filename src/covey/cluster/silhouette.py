@@ -15,7 +15,7 @@ class Silhouettes:
 
     def __init__(self, matrix: np.ndarray) -> None:
         rows = as_rows(matrix)
-        self._distances = np.sqrt(Blocks.of(rows).all_distances(rows))
+        self._distances = Blocks.of(rows).all_distances(rows, root=True)
 
     def mean(self, labels: np.ndarray) -> float:
         _, groups, sizes = np.unique(labels, return_inverse=True, return_counts=True)

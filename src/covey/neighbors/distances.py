@@ -92,7 +92,7 @@ class _Summed(Distance):
     def all_distances(self, rows: Blocks, points: Blocks) -> np.ndarray:
         summed = METRICS[self.name].summed
         if not isinstance(points, SparseBlocks):
-            return self.finish(rows.all_distances(points.rows, summed))
+            return METRICS[self.name].all_distances(rows, points.rows)
         queries = (
             rows.whole.sparse_rows if isinstance(rows, SparseBlocks) else as_sparse_rows(rows.rows)
         )

@@ -13,12 +13,14 @@ The last two give a factor F with FᵀF = CᵀC. Its singular values come from J
 (Drmač and Veselić 2008) if they are far apart, as that is accurate under any column scaling.
 """
 
+import contextlib
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from covey.engine.blocks.local import Blocks
-from covey.engine.linalg.factors import TRUSTED, Axes, correlation_axes, factor_of
+from covey.engine.linalg.blas import one_blas_thread
+from covey.engine.linalg.factors import TRUSTED, Axes, correlation_axes, factor_of, moments_along
 from covey.engine.linalg.merging import Moments
 from covey.reduce.krylov import iterating_pays, leading_axes
 
@@ -30,8 +32,11 @@ _SINGLE_SIZE, _SINGLE_PRODUCTS = 128, 10**8
 # Against the largest, an eigenvalue this small has four digits in float32.
 _TRUSTED_SINGLE = 2e-3
 _GRAM_COLUMNS = 1024
+_SPARE_AXES = 8
 # SciPy finds only the wanted vectors, but its BLAS threads contend with NumPy's (bench/sweep.py).
 _PARTIAL_SIZE = 640
+# At these sizes LAPACK would wake its threads, and gain nothing by them.
+_UNSHARED_SIZES = range(24, _PARTIAL_SIZE + 1)
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,7 @@ def principal_axes(data: Blocks, wanted: Wanted) -> tuple[Moments, Spectrum]:
     else:
         if single:
             about = data.moments(cross=True, single=True)
-            found = _by_covariance(about.squares, wanted) if _in_single_range(about) else None
-            if found and _single_is_enough(found, about):
+            if found := _by_single_covariance(data, about, wanted):
                 return about, found
         about = data.moments(cross=True)
         found = _by_covariance(about.squares, wanted) or _by_correlation(data, about, wanted)
@@ -76,21 +80,25 @@ def from_factor(factor: np.ndarray, wanted: Wanted) -> Spectrum:
 
 
 def _leading(
-    matrix: np.ndarray, wanted: Wanted, trusted: float = TRUSTED
+    matrix: np.ndarray, wanted: Wanted, trusted: float = TRUSTED, spare: int = 0
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The wanted eigenvalues, falling, and their vectors as rows, if all can be trusted."""
+    """The wanted eigenvalues, falling, and their vectors as rows, if all can be trusted.
+
+    Up to `spare` more follow them.
+    """
     size = len(matrix)
     if isinstance(wanted, int) and size > _PARTIAL_SIZE and wanted < size / 4:
         from scipy.linalg import eigh
 
         values, vectors = eigh(
-            matrix.T, subset_by_index=(size - wanted, size - 1), check_finite=False
+            matrix.T, subset_by_index=(size - wanted - spare, size - 1), check_finite=False
         )
     else:
-        values, vectors = np.linalg.eigh(matrix)
+        with one_blas_thread() if size in _UNSHARED_SIZES else contextlib.nullcontext():
+            values, vectors = np.linalg.eigh(matrix)
     count = count_for(wanted, values[::-1], np.trace(matrix))
-    values, vectors = values[::-1][:count], vectors.T[::-1][:count]
-    return (values, vectors) if values[-1] > trusted * values[0] else None
+    values, vectors = values[::-1][: count + spare], vectors.T[::-1][: count + spare]
+    return (values, vectors) if values[count - 1] > trusted * values[0] else None
 
 
 def count_for(wanted: Wanted, squares: np.ndarray, total: float) -> int:
@@ -117,11 +125,34 @@ def _by_iteration(data: Blocks, wanted: int, single: bool) -> tuple[Moments, Spe
     return None
 
 
-def _by_covariance(products: np.ndarray, wanted: Wanted) -> Spectrum | None:
+def _by_single_covariance(data: Blocks, about: Moments, wanted: Wanted) -> Spectrum | None:
+    """From products in float32. If those are too coarse, the rows settle the axes in float64.
+
+    That is the Rayleigh-Ritz method, within the axes that were found and a few more. Products that
+    are off by E leave each variance off by at most E² over its gap to those that were left out.
+    """
+    more = _by_covariance(about.squares, wanted, _SPARE_AXES) if _in_single_range(about) else None
+    if not more:
+        return None
+    count = count_for(wanted, more.squares, more.total)
+    found = Spectrum(more.squares[:count], more.axes[:count], more.total)
+    if _single_is_enough(found, about):
+        return found
+    error, least = 32 * 2.0**-24 * more.total, found.squares[-1]
+    gap = least - more.squares[-1] - 2 * error
+    if error / least * error >= 5e-5 * gap or least <= 1e-30 * about.count:
+        return None
+    within = moments_along(data, about.mean, more.axes, cross=True).squares
+    with one_blas_thread():
+        squares, rotation = np.linalg.eigh(within)
+        return Spectrum(squares[::-1][:count], rotation.T[::-1][:count] @ more.axes, more.total)
+
+
+def _by_covariance(products: np.ndarray, wanted: Wanted, spare: int = 0) -> Spectrum | None:
     varies = np.diag(products) > 0
     if not varies.any() or wanted > varies.sum():
         return None
-    found = _leading(products if varies.all() else products[varies][:, varies], wanted)
+    found = _leading(products if varies.all() else products[varies][:, varies], wanted, spare=spare)
     if not found:
         return None
     axes = np.zeros((len(found[0]), len(products)))

@@ -21,11 +21,12 @@ import numpy as np
 from covey.runtime import memory
 from covey.runtime.errors import ResourceError
 from covey.runtime.spans import spans
-from covey.runtime.threads import map_ranges
+from covey.runtime.threads import map_items, map_ranges
 
 # Small arrays share a file of this size, as a process may open only so many.
 _SEGMENT_BYTES = 2**30
 _FEW = 1024
+_RUN_BYTES = 2**19
 
 
 def empty(shape: int | tuple[int, ...], dtype: Any = np.float64, many: bool = False) -> np.ndarray:
@@ -91,7 +92,18 @@ def mapped(function: Callable[..., Any], *arrays: np.ndarray, row_bytes: int = 0
 
 def taken(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`array[rows]`, for row numbers."""
-    return mapped(array.__getitem__, rows, row_bytes=array[:1].nbytes + 8)
+    row_bytes = array[:1].nbytes + 8
+    if len(rows) * row_bytes <= _RUN_BYTES or array.dtype.hasobject:
+        return array[rows]
+    out = empty((*rows.shape, *array.shape[1:]), array.dtype)
+    pieces = spans(len(rows), row_bytes, _RUN_BYTES)
+
+    def task(span: slice) -> None:
+        # `take` is quicker, but would first copy all of an array that is not contiguous.
+        out[span] = array.take(rows[span], 0) if array.flags.c_contiguous else array[rows[span]]
+
+    map_items(task, pieces, _RUN_BYTES / 8)
+    return out
 
 
 def subset(array: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -54,20 +54,24 @@ def thread_count() -> int:
 
 
 def map_ranges(
-    task: Callable[[int, int], T], count: int, cost: float, per_thread: int = CHUNKS_PER_THREAD
+    task: Callable[[int, int], T],
+    count: int,
+    cost: float,
+    per_thread: int = CHUNKS_PER_THREAD,
+    patience: int = 1,
 ) -> list[T]:
     """Call `task(start, stop)` over ranges that cover `range(count)`, and list what it returns.
 
     `cost` estimates one item's nanoseconds. The ranges depend on it and on the number of
-    threads, so a task's results must not depend on where they are cut. Inside a task, one range
-    covers everything.
+    threads, so a task's results must not depend on where they are cut. A range may take `patience`
+    times as long as usual. Inside a task, one range covers everything.
     """
     work = count * cost
     if work < WORTH_SHARING or count < 2 or in_task():
         return [task(0, count)]
     threads = min(thread_count(), count, 1 + int(work / WORTH_SHARING))
     pieces = min(threads * per_thread, max(threads, int(work / WORTH_SHARING)))
-    pieces = min(count, max(pieces, int(work / LONGEST_CHUNK)))
+    pieces = min(count, max(pieces, threads * math.ceil(work / LONGEST_CHUNK / patience / threads)))
     waiting = deque(range(pieces))
     results: dict[int, T] = {}
 

@@ -25,6 +25,7 @@ from covey.engine.rows import SQUARED, Rows, as_rows
 from covey.engine.search.by_products import close_distances
 from covey.engine.search.coverage import Coverage
 from covey.engine.search.heap import Neighbours
+from covey.engine.search.iterating import GoOn, Iterations
 from covey.engine.search.membership import Membership
 from covey.engine.search.nearest import Index
 from covey.engine.search.pairs import distances_to
@@ -56,6 +57,9 @@ class Members(Protocol):
     def clear(self) -> None: ...
     def follow(self, centres: Rows, moves: dict[int, int], into: sums.GroupSums | None) -> None: ...
     def distances(self, centres: Rows) -> np.ndarray: ...
+
+    def iterate(self, into: sums.GroupSums, go_on: GoOn) -> Iterations | None:
+        """Several iterations at once, or None if the driver is to take the next one itself."""
 
 
 class Block:
@@ -287,9 +291,9 @@ class Blocks:
         """Each row's k nearest that are at most `limit` away. `NOBODY` fills any places left."""
         return Neighbours(*self.gather(lambda block: block.search(index, k, limit)))
 
-    def all_distances(self, points: Rows, metric: int = SQUARED) -> np.ndarray:
-        """The sum for `metric` from each row to each point, to within a part in 10¹¹."""
-        return close_distances(self.rows, points, metric)
+    def all_distances(self, points: Rows, metric: int = SQUARED, root: bool = False) -> np.ndarray:
+        """The sum for `metric` from each row to each point, or its root, to a part in 10¹¹."""
+        return close_distances(self.rows, points, metric, root)
 
     def group_sums(self, groups: int) -> sums.GroupSums:
         """Empty sums that can hold any of these rows exactly."""

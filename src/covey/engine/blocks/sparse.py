@@ -132,9 +132,10 @@ class SparseBlocks(Blocks):
     def index_of(self, points: Rows) -> Any:
         return _Centres(points)
 
-    def all_distances(self, points: Rows, metric: int = SQUARED) -> np.ndarray:
+    def all_distances(self, points: Rows, metric: int = SQUARED, root: bool = False) -> np.ndarray:
         if metric == SQUARED:
-            return self.whole.squared_distances(points)
+            squared = self.whole.squared_distances(points)
+            return np.sqrt(squared, out=squared) if root else squared
         parts = (
             Blocks.of(rows).all_distances(points, metric) for rows in self.whole.dense_pieces()
         )
@@ -202,6 +203,9 @@ class _Members:
             self.labels[rows], self._distances[rows] = labels, moved[range(len(rows)), labels]
         if into is not None:
             into.follow(self.labels, self._distances)
+
+    def iterate(self, into: Any, go_on: Any) -> None:
+        """An iteration takes far longer here than a return to Python does."""
 
     def distances(self, centres: Rows) -> np.ndarray:
         return self._distances.copy()

@@ -5,7 +5,7 @@ round, so atomic additions give the same bits in any order, and the means are th
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -63,6 +63,9 @@ class GpuMembership:
         if into is not None:
             _move(held, self._labels.to(device), labels, points.values, into)
         self._labels = labels.to(self._home)
+
+    def iterate(self, into: Any, go_on: Any) -> None:
+        """An iteration takes far longer here than a return to Python does."""
 
     def distances(self, centres: Rows) -> np.ndarray:
         device = self._source.device

@@ -4,9 +4,8 @@ import numpy as np
 
 from covey.engine.rows import Rows, as_rows, read
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import kernel
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import LANES
-from covey.runtime.threads import map_ranges
 
 
 def rescale(rows: Rows, centre: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
@@ -25,11 +24,13 @@ def rescale(rows: Rows, centre: np.ndarray, factor: np.ndarray, out: np.ndarray)
         rows, out = rows.take(slice(whole, None)), out[whole:]
     terms = np.zeros((2, width + LANES))
     terms[:, :width] = centre, factor
-    map_ranges(lambda a, b: _rescale(rows, terms, out, a, b), len(out), 2 * rows.cost)
+    Team(len(out), 2 * rows.cost).run(_rescale, rows, terms, out)
 
 
-@kernel
-def _rescale(rows: Rows, terms: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+@shared
+def _rescale(
+    rows: Rows, terms: np.ndarray, out: np.ndarray, start: int, stop: int, seat: int
+) -> None:
     width = out.shape[1]
     for i in range(start, stop):
         for column in range(0, width, LANES):

@@ -60,14 +60,16 @@ def _add_images(
                 v.store(panels, (p, i), v.convert(moved, panels.dtype))
         for p in range(len(panels)):
             for first in range(0, depth, HEIGHT):
-                found = tile.row_products(vectors[p * LANES : (p + 1) * LANES], panels[p], first)
+                found = tile.row_products(
+                    vectors[p * LANES : (p + 1) * LANES], panels[p], first, LANES
+                )
                 for s in range(HEIGHT):
                     v.store(scores, first + s, v.load(scores, first + s) + found[s])
                     # The next rows arrive while these are multiplied.
                     v.prefetch(rows.values, (top + _DEPTH, (p * _DEPTH + first + s) * LANES))
         for p in range(len(panels)):
             for first in range(0, LANES, HEIGHT):
-                found = tile.column_products(panels[p, :depth], scores, first)
+                found = tile.column_products(panels[p, :depth], scores, first, LANES)
                 for s in range(HEIGHT):
                     place = first + s, p * LANES
                     v.store(sums, place, v.load(sums, place) + v.convert(found[s], np.float64))

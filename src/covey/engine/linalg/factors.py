@@ -102,11 +102,18 @@ def correlation_axes(data: Foldable, about: Moments) -> Axes | None:
     if real.all():
         return axes
     # The other directions count as empty only if the rows themselves have nothing there.
-    mean, faint = about.mean, right_vectors[~real] * axes.inverse_norms
-
-    def along(part: Any) -> Moments:
-        project(part.rows, mean, faint, scores := np.empty((len(part), len(faint))))
-        return moments(as_rows(scores))
-
-    squares = data.fold(along, Moments.merge, data.width * (1 + len(faint) / 16) / 4).squares
+    squares = moments_along(data, about.mean, right_vectors[~real] * axes.inverse_norms).squares
     return None if squares.max() > (100 * EMPTY) ** 2 * top else axes
+
+
+def moments_along(
+    data: Foldable, mean: np.ndarray, directions: np.ndarray, cross: bool = False
+) -> Moments:
+    """The moments of the rows' scores along some directions, in float64."""
+
+    def of_range(part: Any) -> Moments:
+        project(part.rows, mean, directions, scores := np.empty((len(part), len(directions))))
+        return moments(as_rows(scores), cross)
+
+    cost = data.width * (1 + len(directions) / 16) / 4
+    return data.fold(of_range, Moments.merge, cost, 8 * len(directions) ** (1 + cross))

@@ -9,6 +9,7 @@ from covey.engine.rows import Rows, as_rows, read
 from covey.engine.simd import tile
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.tile import HEIGHT
 from covey.engine.simd.vectors import LANES
 from covey.runtime.spans import span_rows, spans
@@ -88,7 +89,8 @@ def _add_products(
             for lane in range(0, min(LANES, width - q * LANES), HEIGHT):
                 for s in range(HEIGHT):
                     v.prefetch(products, (q * LANES + lane + s, p * LANES))
-                sums = tile.column_products(panels[p, :depth], panels[q], lane)
+                wanted = lane + HEIGHT if p == q else LANES
+                sums = tile.column_products(panels[p, :depth], panels[q], lane, wanted)
                 for s in range(HEIGHT):
                     place = q * LANES + lane + s, p * LANES
                     v.store(
@@ -114,16 +116,11 @@ def project(rows: Rows, centre: np.ndarray, directions: np.ndarray, out: np.ndar
     if count <= _FEW_DIRECTIONS:
         lines = np.zeros((count, len(origin)))
         lines[:, :width] = directions
-        map_ranges(partial(_project_on_few, rows, origin, lines, out), len(out), rows.cost)
+        Team(len(out), rows.cost).run(_project_on_few, rows, origin, lines, out)
         return
     panels = panels_of(as_rows(np.asarray(directions, np.float64)), np.zeros(width), out.dtype)
-
-    def task(start: int, stop: int) -> None:
-        lines = v.aligned((line_count(width), len(origin)), out.dtype)
-        lines.fill(0)
-        _project(rows, origin, panels, lines, out, start, stop)
-
-    map_ranges(task, len(out), rows.cost + 0.2 * width * len(panels))
+    team = Team(len(out), rows.cost + 0.2 * width * len(panels))
+    team.run(_project, rows, origin, panels, line_room(team.size, width, out.dtype), out)
 
 
 def panels_of(rows: Rows, centre: np.ndarray, dtype: Any) -> np.ndarray:
@@ -143,9 +140,12 @@ def panels_of(rows: Rows, centre: np.ndarray, dtype: Any) -> np.ndarray:
     return panels
 
 
-def line_count(width: int) -> int:
-    """How many rows meet the panels at a time: whole tiles, which stay in the cache."""
-    return HEIGHT * span_rows(8 * HEIGHT * max(width, 2**13 // HEIGHT), _LINE_BYTES)
+def line_room(seats: int, width: int, dtype: Any) -> np.ndarray:
+    """For each seat, the rows that meet the panels at once: whole tiles, which stay in cache."""
+    count = HEIGHT * span_rows(8 * HEIGHT * max(width, 2**13 // HEIGHT), _LINE_BYTES)
+    lines = v.aligned((seats, count, width + -width % LANES), dtype)
+    lines.fill(0)
+    return lines
 
 
 @inline
@@ -158,22 +158,24 @@ def centred_lines(rows: Rows, top: int, count: int, origin: np.ndarray, lines: n
             v.store(lines, (i, column), v.convert(moved, lines.dtype))
 
 
-@kernel
+@shared
 def _project(
     rows: Rows,
     origin: np.ndarray,
     panels: np.ndarray,
-    lines: np.ndarray,
+    all_lines: np.ndarray,
     out: np.ndarray,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
+    lines = all_lines[seat]
     for top in range(start, stop, len(lines)):
         count = min(len(lines), stop - top)
         centred_lines(rows, top, count, origin, lines)
         for p in range(len(panels)):
             for first in range(0, count, HEIGHT):
-                sums = tile.row_products(panels[p], lines, first)
+                sums = tile.row_products(panels[p], lines, first, out.shape[1] - p * LANES)
                 for s in range(HEIGHT):
                     if first + s < count:
                         v.store_first(
@@ -181,9 +183,15 @@ def _project(
                         )
 
 
-@kernel
+@shared
 def _project_on_few(
-    rows: Rows, origin: np.ndarray, lines: np.ndarray, out: np.ndarray, start: int, stop: int
+    rows: Rows,
+    origin: np.ndarray,
+    lines: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+    seat: int,
 ) -> None:
     lead = 1 + 256 // len(origin)
     for i in range(start, stop):
@@ -207,6 +215,14 @@ def correlate(rows: Rows, centre: np.ndarray, others: np.ndarray) -> np.ndarray:
 @kernel
 def _correlate(rows: Rows, origin: np.ndarray, others: np.ndarray, sums: np.ndarray) -> None:
     last = len(others) - 1
+    if rows.values.shape[1] == others.shape[1] == 1 and not rows.factors.size:
+        products = v.splat(0.0)  # The column itself lies across the lanes.
+        for i in range(0, len(others), LANES):
+            own = v.convert(v.load_first(rows.values, i, min(LANES, len(others) - i)), np.float64)
+            other = v.load_first(others, i, min(LANES, len(others) - i))
+            products = v.multiply_add(own - origin[0], other, products)
+        sums[0, 0] = v.total(products)
+        return
     for i in range(0, len(others), 2):
         after = min(i + 1, last)
         for column in range(0, len(origin), LANES):

@@ -10,17 +10,16 @@ a few rows against very many points are measured directly.
 
 import numpy as np
 
-from covey.engine.linalg.products import centred_lines, line_count, panels_of
+from covey.engine.linalg.products import centred_lines, line_room, panels_of
 from covey.engine.rows import SQUARED, Rows, as_rows, paired_distances, squared_distance
 from covey.engine.search.pairs import all_distances
 from covey.engine.simd import tile
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import kernel
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.tile import HEIGHT
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
 from covey.runtime.spans import strided
-from covey.runtime.threads import map_ranges
 
 TOLERANCE = 1e-11
 # With fewer points, or fewer columns, the direct differences are as quick (bench/thresholds.py).
@@ -31,21 +30,23 @@ _VERY_MANY = 4096
 _UNDERFLOW = 2.0**-900
 
 
-def close_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
+def close_distances(
+    rows: Rows, points: Rows, metric: int = SQUARED, root: bool = False
+) -> np.ndarray:
     """As `all_distances`, but squared distances are right only to within `TOLERANCE`."""
     (count, width), total = rows.values.shape, len(points.values)
     few = total < LEAST_POINTS or (count < LANES // 2 and total > _VERY_MANY)
     if metric != SQUARED or few or width not in WIDTHS:
-        return all_distances(rows, points, metric)
+        return all_distances(rows, points, metric, root)
     sample = points.take(strided(total, 15)).to_float64()
     centre = np.sort(sample, axis=0)[len(sample) // 2]
     if 8 * count < total:
         # The fewer side is the cheaper one to lay out, and the order of the two changes no bit.
-        return spill.copy(_by_products(points, rows, centre).T)
-    return _by_products(rows, points, centre)
+        return spill.copy(_by_products(points, rows, centre, root).T)
+    return _by_products(rows, points, centre, root)
 
 
-def _by_products(rows: Rows, points: Rows, centre: np.ndarray) -> np.ndarray:
+def _by_products(rows: Rows, points: Rows, centre: np.ndarray, root: bool) -> np.ndarray:
     (count, width), total = rows.values.shape, len(points.values)
     # Bytes are multiplied as int16, two columns to a word, which is quicker and as exact.
     whole = tile.FAST_SHORTS and not rows.unit and rows.values.dtype == points.values.dtype == "u1"
@@ -56,13 +57,10 @@ def _by_products(rows: Rows, points: Rows, centre: np.ndarray) -> np.ndarray:
         panels = spill.copy(pairs.transpose(0, 1, 3, 2)).view(word)[..., 0]
     squares = _squares(rows, centre), np.r_[_squares(points, centre), np.zeros(LANES)]
     out = spill.empty((count, total))
-
-    def task(start: int, stop: int) -> None:
-        lines = v.aligned((line_count(width), len(origin)), dtype)
-        lines.fill(0)
-        _multiply(rows, points, origin, panels, lines, lines.view(word), *squares, out, start, stop)
-
-    map_ranges(task, count, rows.cost + len(panels) * (5 + 0.3 * width))
+    team = Team(count, rows.cost + len(panels) * (5 + 0.3 * width))
+    lines = line_room(team.size, width, dtype)
+    sides = rows, points, origin, panels, lines, lines.view(word), *squares
+    team.run(_multiply, *sides, root, out)
     return out
 
 
@@ -75,20 +73,23 @@ def _squares(rows: Rows, centre: np.ndarray) -> np.ndarray:
     return squares
 
 
-@kernel
+@shared
 def _multiply(
     rows: Rows,
     points: Rows,
     origin: np.ndarray,
     panels: np.ndarray,
-    lines: np.ndarray,
-    words: np.ndarray,
+    all_lines: np.ndarray,
+    all_words: np.ndarray,
     row_squares: np.ndarray,
     point_squares: np.ndarray,
+    root: bool,
     out: np.ndarray,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
+    lines, words = all_lines[seat], all_words[seat]
     least_share = (rows.values.shape[1] + 8) * 2.0**-52 / TOLERANCE
     for top in range(start, stop, len(lines)):
         count = min(len(lines), stop - top)
@@ -97,14 +98,15 @@ def _multiply(
             left = min(LANES, out.shape[1] - p * LANES)
             theirs, present = v.load(point_squares, p * LANES), (1 << left) - 1
             for first in range(0, count, HEIGHT):
-                products = tile.row_products(panels[p], words, first)
+                products = tile.row_products(panels[p], words, first, left)
                 for s in range(min(HEIGHT, count - first)):
                     i = top + first + s
                     both = theirs + row_squares[i]
                     found = both - v.convert(products[s], np.float64) * 2
-                    v.store_first(out, (i, p * LANES), found, left)
+                    v.store_first(out, (i, p * LANES), v.root(found) if root else found, left)
                     doubtful = present & ~v.bits(both * least_share + _UNDERFLOW < found)
                     while doubtful:
                         j = p * LANES + v.lowest_bit(doubtful)
-                        out[i, j] = squared_distance(rows, i, points, j)
+                        exact = squared_distance(rows, i, points, j)
+                        out[i, j] = np.sqrt(exact) if root else exact
                         doubtful &= doubtful - 1

@@ -117,10 +117,11 @@ def add(sides: Sides, p: int, state: Candidates, size: int, queued: int) -> int:
 
 @inline
 def _insert(ranked: np.ndarray, upper: Any) -> None:
+    before = v.splat(np.float32(-np.inf))
     for rank in range(len(ranked)):
         held = v.load(ranked, rank)
-        v.store(ranked, rank, v.minimum(upper, held))
-        upper = v.maximum(upper, held)
+        v.store(ranked, rank, v.maximum(v.minimum(upper, held), before))
+        before = held
 
 
 @inline

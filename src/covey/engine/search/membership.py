@@ -52,10 +52,10 @@ class Membership:
         else:
             into.move(self._rows, self._weights, self.labels, labels, centres)
 
-    def iterate(self, sums: GroupSums, go_on: GoOn) -> Iterations | None:
+    def iterate(self, into: GroupSums, go_on: GoOn) -> Iterations | None:
         """Go on from the last `follow` into these sums, if several iterations fit in a call."""
         mover, tracker = self._mover, self._tracker
-        if mover is None or mover.sums is not sums or self._rows.unit:
+        if mover is None or mover.sums is not into or self._rows.unit:
             return None
         spared = plain_will_do("iterating", _ITERATION_IN_PYTHON)
         return None if spared else iterate(tracker, mover, go_on)

@@ -13,7 +13,7 @@ from covey.engine.search.precision import BYTE, FLOAT, PIXEL, SHORT, Precision
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline
 from covey.engine.simd.team import Pass, Team, run_passes, shared
-from covey.engine.simd.tile import POINT_LEVELS
+from covey.engine.simd.tile import POINT_LEVELS, RUN, RUN_LENGTHS, without_shift
 from covey.engine.simd.vectors import ALL_LANES, LANES
 from covey.runtime import spill
 
@@ -78,7 +78,10 @@ def word_count(rows: Rows, precision: Precision, lanes: int) -> int:
         return FLOAT_STATS + width
     if precision.kind == SHORT:
         return INTEGER_STATS + -(-width // 2)
-    return INTEGER_STATS + -(-width // 4) * (2 if precision.kind == PIXEL and lanes == 1 else 1)
+    words = -(-width // 4)
+    if lanes == 1:
+        words += words if precision.kind == PIXEL else -(-words // RUN) if RUN else 0
+    return INTEGER_STATS + words
 
 
 def panel_room(precision: Precision, seats: int) -> np.ndarray:
@@ -177,11 +180,16 @@ def _quantise(
 ) -> None:
     """Turn a panel's columns of floats into words of integers, in place.
 
-    Its `EXCESS` is what a panel's shifts add to their products with these rows as points.
+    Its `EXCESS` cancels what a panel's shifts add to their products with these rows as points.
     """
     columns, pixels = panel[INTEGER_STATS:], precision.kind == PIXEL and in_panel
     if precision.kind == BYTE:
         steps = peaks / (127 if in_panel else POINT_LEVELS)
+        if RUN:
+            # Rounding 16 levels makes them longer by at most 2.
+            steps = v.maximum(
+                _longest_run(columns, width) / (RUN_LENGTHS[int(in_panel)] - 2.1), steps
+            )
     elif pixels:
         steps = v.splat(np.float32(precision.pitch))
     else:
@@ -199,7 +207,7 @@ def _quantise(
         if in_panel:
             levels = levels + shift
         elif shift:
-            excess = excess + v.convert(levels * shift, np.float64)
+            excess = excess - v.convert(levels * shift, np.float64)
         words = v.shift_in(words, v.convert(levels, np.int32), 32 >> halvings)
         v.store(columns, column >> np.uint64(halvings), words)
     # The errors were themselves summed in float32, from rounded values.
@@ -211,3 +219,23 @@ def _quantise(
         v.store(
             panel, EXCESS, v.shift_in(words, v.convert(v.convert(excess, np.int64), np.int32), 32)
         )
+    if RUN and precision.kind == BYTE and not in_panel:
+        count = (width + 3) // 4
+        for word in range(count):
+            place = count + word // RUN
+            sums = v.load(columns, place) if word % RUN else v.splat(np.float32(0))
+            v.store(columns, place, without_shift(sums, v.load(columns, word)))
+
+
+@inline
+def _longest_run(columns: np.ndarray, width: int) -> Any:
+    """The greatest length of the values that the tile sums in 16 bits."""
+    most = v.splat(np.float32(0))
+    for first in range(0, width, 4 * RUN):
+        for half in range(first, first + 4, 2):
+            squares = v.splat(np.float32(0))
+            for column in range(half, min(first + 4 * RUN, width), 4):
+                one, other = v.load(columns, column), v.load(columns, column + 1)
+                squares = squares + v.multiply_add(one, one, other * other)
+            most = v.maximum(squares, most)
+    return v.root(most)

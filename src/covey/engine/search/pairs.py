@@ -5,7 +5,6 @@ of `rows.distance`: sixteen running sums, joined by halves, and then the last co
 So all give the same bits.
 """
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,36 +20,37 @@ from covey.engine.rows import (
 )
 from covey.engine.search.plain import plain_cost, plain_distances, plain_will_do
 from covey.engine.simd import vectors as v
-from covey.engine.simd.compiler import inline, kernel
+from covey.engine.simd.compiler import inline
+from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
-from covey.runtime.threads import map_ranges
 
 # Rows that meet a panel of points at once, and the values of those that stay in the cache.
 _HEIGHT = 4
 _CACHED_VALUES = 2**15
 
 
-def all_distances(rows: Rows, points: Rows, metric: int = SQUARED) -> np.ndarray:
-    """The sum for `metric` from each row to each point."""
+def all_distances(
+    rows: Rows, points: Rows, metric: int = SQUARED, root: bool = False
+) -> np.ndarray:
+    """The sum for `metric` from each row to each point, or with `root` its square root."""
     if plain_will_do("pairs", plain_cost(rows, points)):
-        return plain_distances(rows, points, metric)
+        sums = plain_distances(rows, points, metric)
+        return np.sqrt(sums, out=sums) if root else sums
     (count, width), total = rows.values.shape, len(points.values)
     out = spill.empty((count, total))
     if min(count, total) < LANES // 2 or (
         rows.unit and not (rows.factors.all() and points.factors.all())
     ):
-        map_ranges(partial(_one_by_one, metric, rows, points, out), count, total * (2 + width / 8))
+        Team(count, total * (2 + width / 8)).run(_one_by_one, metric, root, rows, points, out)
         return out
     panels = v.aligned((-(-total // LANES), width, LANES), np.float64)
-    map_ranges(partial(_lay_across, points, panels), len(panels), LANES * width)
+    Team(len(panels), LANES * width).run(_lay_across, points, panels)
     height = _HEIGHT * max(1, min(16, _CACHED_VALUES // (_HEIGHT * width)))
-
-    def task(start: int, stop: int) -> None:
-        lines, sums = np.zeros((height, width + LANES)), np.empty((LANES * _HEIGHT, LANES))
-        _by_panels(metric, rows, panels, lines, sums, out, start, stop)
-
-    map_ranges(task, count, len(panels) * (3 + 0.6 * width))
+    team = Team(count, len(panels) * (3 + 0.6 * width))
+    lines = np.zeros((team.size, height, width + LANES))
+    sums = v.aligned((team.size, LANES * _HEIGHT, LANES), np.float64)
+    team.run(_by_panels, metric, root, rows, panels, lines, sums, out)
     return out
 
 
@@ -61,17 +61,25 @@ def distances_to(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     return paired_distances(rows, points, ids)
 
 
-@kernel
+@shared
 def _one_by_one(
-    metric: int, rows: Rows, points: Rows, out: np.ndarray, start: int, stop: int
+    metric: int,
+    root: bool,
+    rows: Rows,
+    points: Rows,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+    seat: int,
 ) -> None:
     for i in range(start, stop):
         for j in range(out.shape[1]):
-            out[i, j] = distance(metric, rows, i, points, j)
+            found = distance(metric, rows, i, points, j)
+            out[i, j] = np.sqrt(found) if root else found
 
 
-@kernel
-def _lay_across(points: Rows, panels: np.ndarray, start: int, stop: int) -> None:
+@shared
+def _lay_across(points: Rows, panels: np.ndarray, start: int, stop: int, seat: int) -> None:
     for p in range(start, stop):
         for lane in range(LANES):
             j = min(p * LANES + lane, len(points.values) - 1)
@@ -79,18 +87,20 @@ def _lay_across(points: Rows, panels: np.ndarray, start: int, stop: int) -> None
                 panels[p, column, lane] = points.values[j, column] * factor(points, j)
 
 
-@kernel
+@shared
 def _by_panels(
     metric: int,
+    root: bool,
     rows: Rows,
     panels: np.ndarray,
-    lines: np.ndarray,
-    sums: np.ndarray,
+    all_lines: np.ndarray,
+    all_sums: np.ndarray,
     out: np.ndarray,
     start: int,
     stop: int,
+    seat: int,
 ) -> None:
-    width = panels.shape[1]
+    width, lines, sums = panels.shape[1], all_lines[seat], all_sums[seat]
     whole, zero = width & -LANES, v.splat(0.0)
     for top in range(start, stop, len(lines)):
         count = min(len(lines), stop - top)
@@ -109,9 +119,8 @@ def _by_panels(
                 found = _summed(metric, lines[i:], panels[p], whole, width, 1, found)
                 for s in range(_HEIGHT):
                     if i + s < count:
-                        v.store_first(
-                            out, (top + i + s, p * LANES), found[s], out.shape[1] - p * LANES
-                        )
+                        own = v.root(found[s]) if root else found[s]
+                        v.store_first(out, (top + i + s, p * LANES), own, out.shape[1] - p * LANES)
 
 
 @inline

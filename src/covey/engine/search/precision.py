@@ -18,14 +18,14 @@ FLOAT, SHORT, PIXEL, BYTE = range(4)
 # Narrower rows are faster in float32 (bench/thresholds.py). Wider ones overflow int32 sums.
 INTEGER_WIDTHS = range(20, 2**15)
 _SAMPLE = 128
-# With AVX-512 and VNNI. Narrower vectors take twice as long, and without VNNI bytes gain little.
+# With AVX-512 and VNNI. Narrower vectors take twice as long, and without VNNI bytes gain less.
 _NANOSECONDS_A_COLUMN = {
     kind: cost * 8 / tile.HEIGHT
     for kind, cost in {
         FLOAT: 0.14,
         SHORT: 0.07,
         PIXEL: 0.08,
-        BYTE: 0.035 if tile.POINT_LEVELS == 127 else 0.06,
+        BYTE: 0.035 if tile.POINT_LEVELS == 127 else 0.045,
     }.items()
 }
 

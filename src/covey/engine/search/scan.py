@@ -28,6 +28,8 @@ from covey.runtime.threads import map_ranges, thread_count
 
 # A batch of packed queries and a stretch of points share the second-level cache.
 _BATCH_VALUES = 2**18
+_CACHED_BYTES = 2**24
+_PATIENCE = 5
 
 
 class Scan:
@@ -59,7 +61,10 @@ class Scan:
             for rows in self.batches(start, stop, k):
                 self._search(queries.take(rows), Neighbours(*(a[rows] for a in found)), 0, total)
 
-        map_ranges(task, panels, total * pair_cost + LANES * (2 + k) * queries.cost)
+        # Each range reads all the points, so where those come from memory it should be long.
+        patience = _PATIENCE if self._packed[1].nbytes > _CACHED_BYTES else 1
+        cost = total * pair_cost + LANES * (2 + k) * queries.cost
+        map_ranges(task, panels, cost, patience=patience)
         return found
 
     def batches(self, start: int, stop: int, k: int) -> list[slice]:

@@ -62,9 +62,9 @@ def lower_bounds(
     """
     v.store(ids, count, ids[0])
     bias = v.load(panel, BIAS)
-    for first in range(0, count, HEIGHT):
-        listed = ids[first:]
-        if precision.kind == FLOAT:
+    if precision.kind == FLOAT:
+        for first in range(0, count, HEIGHT):
+            listed = ids[first:]
             if precision.metric == MANHATTAN:
                 products = tile.least_sums(panel, points, listed, FLOAT_STATS)
             else:
@@ -72,18 +72,25 @@ def lower_bounds(
             for s in range(HEIGHT):
                 both = bias + points[np.uint32(listed[s]), BIAS]
                 v.store(out, first + s, v.multiply_add(products[s], -2, both))
-            continue
+        return
+    step, error, reach = (
+        v.load(panel, STEP) * -2,
+        v.load(panel, ERROR) * -2,
+        v.load(panel, REACH) * -2,
+    )
+    for first in range(0, count, HEIGHT):
+        listed = ids[first:]
         if precision.kind == SHORT:
             products = tile.short_products(panel, points, listed, INTEGER_STATS)
         elif precision.kind == PIXEL:
             products = tile.pixel_products(panel, points, listed, INTEGER_STATS)
         else:
             products = tile.byte_products(panel, points, listed, INTEGER_STATS)
-        step = v.load(panel, STEP)
         for s in range(HEIGHT):
-            j = np.uint32(listed[s])
-            most = v.multiply_add(products[s], step * points[j, STEP], _slop(panel, points, j))
-            v.store(out, first + s, v.multiply_add(most, -2, bias + points[j, BIAS]))
+            point = points[np.uint32(listed[s])]
+            lower = v.multiply_add(reach, point[ERROR], bias + point[BIAS])
+            lower = v.multiply_add(error, point[REACH], lower)
+            v.store(out, first + s, v.multiply_add(products[s], step * point[STEP], lower))
 
 
 @inline

@@ -49,6 +49,13 @@ HEIGHT = 8 if _REGISTER_WORDS == 16 else 4
 BYTE_SHIFT = 128 if _X86 else 0
 # Without VNNI two products of bytes meet in 16 bits, which 2 * 255 * 63 fits.
 POINT_LEVELS = 63 if _X86 and not _VNNI else 127
+#: Without VNNI, those 16 bits go on to sum a *run* of this many words, which saves a third or more
+#: of the instructions. Each half of the words has its own sum. `RUN_LENGTHS` caps the length of a
+#: half's 16 levels, in a point and in a panel, so that their product fits. The shift may make the
+#: sum wrap around, which does no harm: after its words, a point has one for each run that cancels
+#: the shift, from `without_shift`.
+RUN = 8 if _X86 and not _VNNI else 0
+RUN_LENGTHS = 128, 255
 FAST_BYTES = _X86 or "dotprod" in FEATURES
 FAST_SHORTS = _X86
 
@@ -61,13 +68,9 @@ def _least_step(builder: Any, sums: Any, lanes: Any, word: Any) -> Any:
     return builder.fadd(sums, lesser(builder, lanes, word))
 
 
-def _integer_step(bits: int, builder: Any, *operands: Any) -> Any:
+def _by_registers(step: Callable[..., Any], builder: Any, *operands: Any) -> Any:
     parts = [
-        _register_step(
-            bits,
-            builder,
-            *(shuffle(builder, v, v, range(at, at + _REGISTER_WORDS)) for v in operands),
-        )
+        step(builder, *(shuffle(builder, v, v, range(at, at + _REGISTER_WORDS)) for v in operands))
         for at in range(0, LANES, _REGISTER_WORDS)
     ]
     while len(parts) > 1:
@@ -76,21 +79,26 @@ def _integer_step(bits: int, builder: Any, *operands: Any) -> Any:
     return parts[0]
 
 
+def _split(builder: Any, words: Any, bits: int) -> Any:
+    return builder.bitcast(words, ir.VectorType(ir.IntType(bits), words.type.count * 32 // bits))
+
+
+def _run_step(builder: Any, sums: Any, lanes: Any, word: Any) -> Any:
+    """Add the products of the bytes in each half of a word to that half of the sums."""
+    shorts, octets = _split(builder, sums, 16), (_split(builder, v, 8) for v in (lanes, word))
+    products = call(builder, f"llvm.x86.{_MULTIPLY_BYTES}", shorts.type, *octets)
+    return builder.bitcast(builder.add(shorts, products), sums.type)
+
+
 def _register_step(bits: int, builder: Any, sums: Any, lanes: Any, word: Any) -> Any:
     """Add the products of the integers in each word of one register."""
     count, each = _REGISTER_WORDS, 32 // bits
-    first, second = (
-        builder.bitcast(v, ir.VectorType(ir.IntType(bits), each * count)) for v in (lanes, word)
-    )
+    first, second = _split(builder, lanes, bits), _split(builder, word, bits)
     if _VNNI:
         name = f"llvm.x86.avx512.{'vpdpbusd' if bits == 8 else 'vpdpwssd'}.{32 * count}"
         operands = (first, second) if binding.llvm_version_info >= (22,) else (lanes, word)
         return call(builder, name, sums.type, sums, *operands)
     if _X86:
-        if bits == 8:
-            shorts = ir.VectorType(ir.IntType(16), 2 * count)
-            first = call(builder, f"llvm.x86.{_MULTIPLY_BYTES}", shorts, first, second)
-            second = shorts([1] * shorts.count)
         return builder.add(
             sums, call(builder, f"llvm.x86.{_MULTIPLY_SHORTS}", sums.type, first, second)
         )
@@ -107,6 +115,10 @@ def _register_step(bits: int, builder: Any, sums: Any, lanes: Any, word: Any) ->
             sums, shuffle(builder, products, products, range(part, wide.count, each))
         )
     return sums
+
+
+_short_step = functools.partial(_by_registers, functools.partial(_register_step, 16))
+_byte_step = functools.partial(_by_registers, functools.partial(_register_step, 8))
 
 
 def _widened(builder: Any, lanes: Any) -> list[Any]:
@@ -130,18 +142,16 @@ class _Words(NamedTuple):
     widen: bool = False
 
 
-def _tile(builder: Any, kind: _Words, panel: Any, rows: Any, stride: int, size: Any) -> list[Any]:
+_RUNS = _Words(_WORDS, functools.partial(_by_registers, _run_step))
+
+
+def _tile(
+    builder: Any, kind: _Words, panel: Any, rows: Any, stride: int, size: Any, starts: Any = None
+) -> list[Any]:
     """Emit the loop over a panel's `size` words. The words of `rows` lie `stride` apart."""
-    if kind.vector == _DOUBLES and _REGISTER_WORDS < 16:
-        # The sums of 16 doubles would not fit the registers, so each half has a loop of its own.
-        half = kind._replace(vector=ir.VectorType(_DOUBLES.element, LANES // 2))
-        start = builder.bitcast(panel, half.vector.as_pointer())
-        starts = start, builder.gep(start, [I32(1)])
-        low, high = (_tile(builder, half, at, rows, stride, size) for at in starts)
-        return [shuffle(builder, a, b, range(LANES)) for a, b in zip(low, high, strict=True)]
     panel = builder.bitcast(panel, ir.VectorType(kind.vector.element, LANES).as_pointer())
     rows = [builder.bitcast(row, kind.vector.element.as_pointer()) for row in rows]
-    sums = [cgutils.alloca_once_value(builder, kind.vector(None)) for _ in rows]
+    sums = [cgutils.alloca_once_value(builder, v) for v in starts or [kind.vector(None)] * HEIGHT]
     with cgutils.for_range(builder, size) as loop:
         address = builder.gep(panel, [loop.index])
         if stride == 1:
@@ -157,6 +167,83 @@ def _tile(builder: Any, kind: _Words, panel: Any, rows: Any, stride: int, size: 
                 word = shuffle(builder, word, word, range(kind.vector.count))
                 builder.store(kind.step(builder, builder.load(slot), lanes, word), slot)
     return [builder.load(slot) for slot in sums]
+
+
+def _word_of_each(builder: Any, rows: Any, place: Any) -> list[Any]:
+    words = (builder.gep(builder.bitcast(row, I32.as_pointer()), [place]) for row in rows)
+    return [broadcast(builder, builder.load(word)) for word in words]
+
+
+def _opaque(builder: Any, value: Any) -> Any:
+    """The same value, about which LLVM may assume nothing. On x86 this takes no instruction."""
+    binding.initialize_native_asmparser()
+    kind = ir.FunctionType(value.type, [value.type])
+    return builder.asm(kind, "", "=r,0", [value], side_effect=False)
+
+
+def _tile_of_runs(builder: Any, panel: Any, rows: Any, size: Any) -> list[Any]:
+    """The totals stay in memory and a run is not unrolled, so its own sums fit the registers."""
+    room = _opaque(builder, cgutils.alloca_once(builder, _WORDS, HEIGHT))
+    sums = [builder.gep(room, [I32(i)]) for i in range(HEIGHT)]
+    for slot in sums:
+        builder.store(_WORDS(None), slot)
+    run, ones = size.type(RUN), _WORDS([0x10001] * LANES)
+    with cgutils.for_range_slice(builder, size.type(0), size, run) as (first, number):
+        left = builder.sub(size, first)
+        found = _tile(
+            builder,
+            _RUNS,
+            builder.gep(panel, [builder.mul(first, size.type(LANES))]),
+            [builder.gep(row, [first]) for row in rows],
+            1,
+            _opaque(builder, builder.select(builder.icmp_signed("<", left, run), left, run)),
+            _word_of_each(builder, rows, builder.add(size, number)),
+        )
+        for slot, halves in zip(sums, found, strict=True):
+            builder.store(_short_step(builder, builder.load(slot), halves, ones), slot)
+    return [builder.load(slot) for slot in sums]
+
+
+@instruction
+def without_shift(_: Any, sums: Any, words: Any) -> Any:
+    """Take from each half of `sums` what the shift adds to its products with these words."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shorts, octets = _split(builder, args[0], 16), _split(builder, args[1], 8)
+        for first in 0, 1:
+            levels = shuffle(builder, octets, octets, range(first, 4 * LANES, 2))
+            shift = shorts.type([BYTE_SHIFT] * 2 * LANES)
+            shorts = builder.sub(shorts, builder.mul(builder.sext(levels, shorts.type), shift))
+        return builder.bitcast(shorts, args[0].type)
+
+    return sums(sums, words), emit
+
+
+def _double_tile(builder: Any, panel: Any, wanted: Any, *rest: Any) -> list[Any]:
+    """Emit a `_tile` of doubles, which leaves out the upper 8 lanes unless more are `wanted`."""
+    half = _Words(ir.VectorType(_DOUBLES.element, LANES // 2), _float_step)
+    start = builder.bitcast(panel, half.vector.as_pointer())
+    slots = [cgutils.alloca_once(builder, _DOUBLES) for _ in range(HEIGHT)]
+    zeros, both = [half.vector(None)] * HEIGHT, builder.icmp_signed(">", wanted, wanted.type(8))
+
+    def keep(low: list[Any], high: list[Any]) -> None:
+        for slot, *pair in zip(slots, low, high, strict=True):
+            builder.store(shuffle(builder, *pair, range(LANES)), slot)
+
+    if _REGISTER_WORDS < 16:
+        # The sums of 16 doubles would not fit the registers, so each half has a loop of its own.
+        keep(low := _tile(builder, half, start, *rest), zeros)
+        with builder.if_then(both):
+            keep(low, _tile(builder, half, builder.gep(start, [I32(1)]), *rest))
+    else:
+        with builder.if_else(both) as (whole, lower):
+            with whole:
+                sums = _tile(builder, half._replace(vector=_DOUBLES), start, *rest)
+                for slot, found in zip(slots, sums, strict=True):
+                    builder.store(found, slot)
+            with lower:
+                keep(_tile(builder, half, start, *rest), zeros)
+    return [builder.load(slot) for slot in slots]
 
 
 def _arrays(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -175,12 +262,13 @@ def _screen_tile(kind: _Words) -> Callable[..., Any]:
                 rows.append(builder.gep(words.data, [builder.add(builder.mul(j, width), skip)]))
             start = builder.gep(lanes.data, [builder.mul(skip, skip.type(LANES))])
             size = builder.sub(builder.extract_value(lanes.shape, 0), skip)
-            sums = _tile(builder, kind, start, rows, 1, size)
-            for i, row in enumerate(rows if kind.vector == _WORDS else ()):
-                excess = builder.load(
-                    builder.gep(builder.bitcast(row, I32.as_pointer()), [I32(-1)])
-                )
-                sums[i] = builder.sitofp(builder.sub(sums[i], broadcast(builder, excess)), _FLOATS)
+            if kind is _RUNS:
+                sums = _tile_of_runs(builder, start, rows, size)
+            else:
+                starts = _word_of_each(builder, rows, I32(-1)) if kind.vector == _WORDS else None
+                sums = _tile(builder, kind, start, rows, 1, size, starts)
+            if kind.vector == _WORDS:
+                sums = [builder.sitofp(whole, _FLOATS) for whole in sums]
             return context.make_tuple(builder, signature.return_type, sums)
 
         return types.UniTuple(Vector(types.float32), HEIGHT)(panel, points, ids, types.intp), emit
@@ -189,18 +277,18 @@ def _screen_tile(kind: _Words) -> Callable[..., Any]:
 
 
 # `(panel, points, ids, skipped)` gives the panel's products with `points[ids[:HEIGHT]]`, past the
-# first `skipped` words. From a product of integers, the point's last skipped word is subtracted.
+# first `skipped` words. A product of integers starts from the point's last skipped word.
 float_products = _screen_tile(_Words(_FLOATS, _float_step))
 least_sums = _screen_tile(_Words(_FLOATS, _least_step))
-short_products = _screen_tile(_Words(_WORDS, functools.partial(_integer_step, 16)))
-pixel_products = _screen_tile(_Words(_WORDS, functools.partial(_integer_step, 16), widen=True))
-byte_products = _screen_tile(_Words(_WORDS, functools.partial(_integer_step, 8)))
+short_products = _screen_tile(_Words(_WORDS, _short_step))
+pixel_products = _screen_tile(_Words(_WORDS, _short_step, widen=True))
+byte_products = _screen_tile(_RUNS if RUN else _Words(_WORDS, _byte_step))
 
 
 def _matrix_tile(by_column: bool) -> Callable[..., Any]:
-    def definition(_: Any, panel: Any, other: Any, first: Any) -> Any:
+    def definition(_: Any, panel: Any, other: Any, first: Any, wanted: Any) -> Any:
         vector = Vector(panel.dtype)
-        step = functools.partial(_integer_step, 16) if panel.dtype == types.int32 else _float_step
+        step = _short_step if panel.dtype == types.int32 else _float_step
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             lanes, words = _arrays(context, builder, signature, args)
@@ -213,14 +301,19 @@ def _matrix_tile(by_column: bool) -> Callable[..., Any]:
                 builder.gep(words.data, [i if by_column else builder.mul(i, width)]) for i in places
             ]
             kind = _Words(context.get_value_type(vector), step)
-            sums = _tile(builder, kind, lanes.data, rows, LANES if by_column else 1, size)
+            loop = rows, LANES if by_column else 1, size
+            if kind.vector == _DOUBLES:
+                sums = _double_tile(builder, lanes.data, args[3], *loop)
+            else:
+                sums = _tile(builder, kind, lanes.data, *loop)
             return context.make_tuple(builder, signature.return_type, sums)
 
-        return types.UniTuple(vector, HEIGHT)(panel, other, types.intp), emit
+        return types.UniTuple(vector, HEIGHT)(panel, other, types.intp, types.intp), emit
 
     return instruction(definition)
 
 
-# `(panel, other, first)` gives a panel's products with `HEIGHT` columns of another panel, or
-# rows of a matrix, from `first` on. Words are floats, or pairs of int16 in an array of int32.
+# `(panel, other, first, wanted)` gives a panel's products with `HEIGHT` columns of another panel,
+# or rows of a matrix, from `first` on. Lanes from `wanted` on may be left 0. Words are floats, or
+# pairs of int16 in an array of int32.
 column_products, row_products = _matrix_tile(by_column=True), _matrix_tile(by_column=False)
