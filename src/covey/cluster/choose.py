@@ -157,7 +157,7 @@ class _Trials:
         self.scores: list[float] = []
         self.ratios: list[float] = []
         self._baselines: dict[int, float] = {}
-        self._stabilities: dict[int, float] = {}
+        self._stabilities: dict[int, evidence.Stability] = {}
 
     def add(self) -> KMeans:
         k = len(self.models) + 2
@@ -181,19 +181,17 @@ class _Trials:
         return (
             evidence.has_valley(self._scored, self.models[k - 2])
             and self.scores[k - 2] > self.baseline(k) + margin
-            and self.stability(k) >= STABLE_GROUPS
+            and self._resampled(k).reaches(STABLE_GROUPS)
         )
 
     def segments(self) -> int:
         """The neatest and steadiest of a few. Three tell more than two, if they hold as well."""
         best, top, ks = 2, -math.inf, range(2, min(MOST_SEGMENTS, len(self.models) + 1) + 1)
         for k in ks:
-            if (
-                self.scores[k - 2] + 1 > top
-                and (score := self.scores[k - 2] + self.stability(k)) > top
-            ):
-                best, top = k, score
-        return 3 if best == 2 and 3 in ks and self.stability(3) >= STABLE_SEGMENTS else best
+            needed = top - self.scores[k - 2]
+            if needed < 1 and self._resampled(k).reaches(needed) and self.stability(k) > needed:
+                best, top = k, self.scores[k - 2] + self.stability(k)
+        return 3 if best == 2 and 3 in ks and self._resampled(3).reaches(STABLE_SEGMENTS) else best
 
     def baseline(self, k: int) -> float:
         if k not in self._baselines:
@@ -201,7 +199,10 @@ class _Trials:
         return self._baselines[k]
 
     def stability(self, k: int) -> float:
+        return self._resampled(k).mean()
+
+    def _resampled(self, k: int) -> evidence.Stability:
         if k not in self._stabilities:
             model, rng = self.models[k - 2], np.random.default_rng(k)
-            self._stabilities[k] = evidence.stability(self._rows, self.weights, model, rng)
+            self._stabilities[k] = evidence.Stability(self._rows, self.weights, model, rng)
         return self._stabilities[k]

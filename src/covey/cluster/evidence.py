@@ -57,23 +57,41 @@ def _thins_out(rows: np.ndarray, start: np.ndarray, end: np.ndarray) -> bool:
     return bool(valley < 0.6 * peak and peak - valley >= 2 * math.sqrt(peak + valley))
 
 
-def stability(
-    rows: np.ndarray, weights: np.ndarray, model: KMeans, rng: np.random.Generator
-) -> float:
+class Stability:
     """How well fits to bootstrap samples agree with this one, as a mean adjusted Rand index."""
-    k = model.n_clusters
-    size = min(len(rows), max(RESAMPLED_ROWS, 40 * k))
-    judged = rows[rng.permutation(len(rows))[:size]]
-    labels, scores = model.predict(judged), []
-    for _ in range(_RESAMPLES if judged.size <= _MANY_VALUES and k <= 10 else _FEW_RESAMPLES):
+
+    def __init__(
+        self, rows: np.ndarray, weights: np.ndarray, model: KMeans, rng: np.random.Generator
+    ) -> None:
+        self._rows, self._weights, self._k, self._rng = rows, weights, model.n_clusters, rng
+        self._size = min(len(rows), max(RESAMPLED_ROWS, 40 * self._k))
+        self._judged = rows[rng.permutation(len(rows))[: self._size]]
+        self._labels, self._scores = model.predict(self._judged), list[float]()
+        cheap = self._judged.size <= _MANY_VALUES and self._k <= 10
+        self._left = _RESAMPLES if cheap else _FEW_RESAMPLES
+
+    def mean(self) -> float:
+        while self._left:
+            self._resample()
+        return float(np.mean(self._scores))
+
+    def reaches(self, least: float) -> bool:
+        """Whether the mean is at least this. No more is fitted once perfect scores would not do."""
+        while self._left:
+            if sum(self._scores) + self._left < least * (len(self._scores) + self._left):
+                return False
+            self._resample()
+        return self.mean() >= least
+
+    def _resample(self) -> None:
+        rows, rng, size = self._rows, self._rng, self._size
         # With few rows a resample would lack whole groups, so the rows get random weights instead.
         drawn = rng.permutation(len(rows))[:size]
         chances = rng.exponential(size=size) if 2 * size > len(rows) else 1
-        other = fit(rows[drawn], k, rng, weights[drawn] * chances)
-        scores.append(adjusted_rand_index(labels, other.predict(judged)))
-        if len(scores) >= 2 and min(scores) >= _BEYOND_DOUBT:
-            break
-    return float(np.mean(scores))
+        other = fit(rows[drawn], self._k, rng, self._weights[drawn] * chances)
+        self._scores.append(adjusted_rand_index(self._labels, other.predict(self._judged)))
+        sure = len(self._scores) >= 2 and min(self._scores) >= _BEYOND_DOUBT
+        self._left = 0 if sure else self._left - 1
 
 
 def adjusted_rand_index(first: np.ndarray, second: np.ndarray) -> float:

@@ -54,10 +54,10 @@ def descend(
     while not (ended or cut_short):
         progress("Iterating", len(gains), None)
         go_on = GoOn(max_iter - len(gains), least_gain, stop.most(len(centres)))
-        gained, before, centres, moved = partition.iterate(centres, go_on)
+        gained, before, centres, moved, shift = partition.iterate(centres, go_on)
         gains += gained
         full = not partition.has_empty()
-        settled = full and stop.holds(before, centres)
+        settled = full and shift <= go_on.least_shift and stop.holds(before, centres)
         if not (settled or moved) and (full or np.array_equal(before, centres)):
             # As in scikit-learn, the pass that finds no change counts as an iteration.
             if len(gains) < max_iter:

@@ -14,6 +14,7 @@ from covey.engine.simd.team import Pass, Team, repeat_passes, repeats_in_a_call,
 
 _MOST_IN_A_CALL = 512
 _LEFT, _DONE = range(2)
+_LEAST_GAIN, _LEAST_SHIFT, _SHIFT = range(3)
 
 
 class GoOn(NamedTuple):
@@ -29,37 +30,49 @@ class GoOn(NamedTuple):
 
 
 class Iterations(NamedTuple):
-    """What each one gained, and for the last, the centres before and after and the rows moved."""
+    """What each one gained, and for the last, the centres before and after and the rows moved.
+
+    `shift` is about the sum of the centres' squared moves in the last, or 0 if it is not known.
+    """
 
     gains: list[float]
     before: np.ndarray
     centres: np.ndarray
     moved: int
+    shift: float = 0.0
 
 
-def iterate(tracker: Tracker, mover: Mover, go_on: GoOn) -> Iterations | None:
-    """Move the tracker's points to the means of the mover's sums, and let the rows follow.
+class Loop:
+    """Moves the tracker's points to the means of the mover's sums, and lets the rows follow."""
 
-    Returns None if there is time for only one iteration, or the tracker has other work first.
-    """
-    steps = [*tracker.passes, *mover.passes]
-    count = min(go_on.count, _MOST_IN_A_CALL, tracker.steady_sweeps(), repeats_in_a_call(steps))
-    if count < 2:
-        return None
-    sums, centres = mover.sums, tracker.values
-    before, gains, counter = np.empty_like(centres), np.empty(count), np.array([count, 0], np.int64)
-    limits = float(go_on.least_gain), float(go_on.least_shift)
-    passes = [
-        Pass(Team(len(centres), centres.shape[1] / 4), _copy, centres, before),
-        sums.averaging(as_rows(before), centres),
-        *steps,
-        Pass(Team(1, len(centres)), _judge, sums.tallies, mover.counts, *limits, gains, counter),
-    ]
-    repeat_passes(passes, counter)
-    done, moves = int(counter[_DONE]), sums.moves
-    tracker.review(done)
-    mover.count()
-    return Iterations(gains[:done].tolist(), before, centres.copy(), sums.moves - moves)
+    def __init__(self, tracker: Tracker, mover: Mover) -> None:
+        self._tracker, self.mover = tracker, mover
+        centres, sums = tracker.values, mover.sums
+        self._before, self._gains = np.empty_like(centres), np.empty(_MOST_IN_A_CALL)
+        self._counter, self._figures = np.empty(2, np.int64), np.empty(3)
+        self._averaging = [
+            Pass(Team(len(centres), centres.shape[1] / 4), _copy, centres, self._before),
+            sums.averaging(as_rows(self._before), centres),
+        ]
+        judged = sums.tallies, mover.counts, self._figures, self._gains, self._counter
+        self._judging = Pass(Team(1, len(centres)), _judge, *judged)
+
+    def run(self, go_on: GoOn) -> Iterations | None:
+        """None if an iteration is too long for one call, or if the tracker has other work first."""
+        tracker, mover = self._tracker, self.mover
+        passes = [*self._averaging, *tracker.passes, *mover.passes, self._judging]
+        count = min(
+            go_on.count, _MOST_IN_A_CALL, tracker.steady_sweeps(), repeats_in_a_call(passes)
+        )
+        if not count:
+            return None
+        self._counter[:], self._figures[:_SHIFT] = (count, 0), go_on[1:]
+        repeat_passes(passes, self._counter)
+        done, moves = int(self._counter[_DONE]), mover.sums.moves
+        tracker.review(done)
+        mover.count()
+        gains, moved = self._gains[:done].tolist(), mover.sums.moves - moves
+        return Iterations(gains, self._before, tracker.values.copy(), moved, self._figures[_SHIFT])
 
 
 @shared
@@ -73,8 +86,7 @@ def _copy(source: np.ndarray, target: np.ndarray, start: int, stop: int, seat: i
 def _judge(
     tallies: np.ndarray,
     moves: np.ndarray,
-    least_gain: float,
-    least_shift: float,
+    figures: np.ndarray,
     gains: np.ndarray,
     counter: np.ndarray,
     start: int,
@@ -90,5 +102,6 @@ def _judge(
         moved |= moves[section] != 0
     gains[counter[_DONE]] = gain = max(0.0, gain)
     counter[_DONE] += 1
-    ordinary = full and moved and gain >= least_gain and shift > least_shift
+    figures[_SHIFT] = shift
+    ordinary = full and moved and gain >= figures[_LEAST_GAIN] and shift > figures[_LEAST_SHIFT]
     counter[_LEFT] = counter[_LEFT] - 1 if ordinary else 0

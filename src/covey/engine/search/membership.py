@@ -4,7 +4,7 @@ import numpy as np
 
 from covey.engine.linalg.sums import GroupSums, Mover
 from covey.engine.rows import Rows
-from covey.engine.search.iterating import GoOn, Iterations, iterate
+from covey.engine.search.iterating import GoOn, Iterations, Loop
 from covey.engine.search.pairs import distances_to
 from covey.engine.search.plain import plain_will_do
 from covey.engine.search.precision import Precision
@@ -25,6 +25,7 @@ class Membership:
         # One block of many would hold too much if each kept its list of moves.
         self._keeps_mover = part == 1
         self._mover: Mover | None = None
+        self._loop: Loop | None = None
 
     def clear(self) -> None:
         """Put every row in no cluster, which is the label -1."""
@@ -57,13 +58,17 @@ class Membership:
         mover, tracker = self._mover, self._tracker
         if mover is None or mover.sums is not into or self._rows.unit:
             return None
-        spared = plain_will_do("iterating", _ITERATION_IN_PYTHON)
-        return None if spared else iterate(tracker, mover, go_on)
+        if self._loop is None or self._loop.mover is not mover:
+            if plain_will_do("iterating", _ITERATION_IN_PYTHON):
+                return None
+            self._loop = Loop(tracker, mover)
+        return self._loop.run(go_on)
 
     def _mover_into(self, sums: GroupSums) -> Mover:
         mover, tracker = self._mover, self._tracker
         if not (mover and mover.sums is sums and mover.points is tracker.points):
             sides = self._rows, self._weights, self.labels, tracker.labels, tracker.points
+            mover = self._mover = self._loop = None  # The old list of moves goes first.
             mover = Mover(sums, *sides)
         self._mover = mover if self._keeps_mover else None
         return mover

@@ -141,10 +141,12 @@ def pack_panel(
                 columns, first + lane, v.convert((values - origin) * precision.scale, np.float32)
             )
         v.transpose(columns, first)
-        some = v.splat(np.float32(0))
-        for column in range(first, min(first + LANES, width)):
-            moved = v.load(columns, column)
-            some, peaks = v.multiply_add(moved, moved, some), v.maximum(v.absolute(moved), peaks)
+        even = odd = most = v.splat(np.float32(0))
+        for column in range(0, LANES, 2):
+            one, other = v.load(columns, first + column), v.load(columns, first + column + 1)
+            even, odd = v.multiply_add(one, one, even), v.multiply_add(other, other, odd)
+            most = v.maximum(v.maximum(v.absolute(one), v.absolute(other)), most)
+        some, peaks = even + odd, v.maximum(most, peaks)
         squares = squares + v.convert(some, np.float64)
     for lane in range(LANES, min(2 * LANES, len(ids)) if width > LANES else 0):
         fetch_end(rows, ids[lane])
@@ -194,37 +196,53 @@ def _quantise(
         steps = v.splat(np.float32(precision.pitch))
     else:
         steps = v.maximum(peaks / 32_000, lengths / _LONGEST)
-    halvings = 2 if pixels or precision.kind == BYTE else 1
-    errors = words = v.splat(np.float32(0))
-    excess, inverse = v.splat(0.0), v.splat(np.float32(1)) / steps
-    for column in range(np.uint64((width + 3) & -4)):
-        values, shift = v.load(columns, column), precision.shifts[column]
-        levels = v.nearest_integer(values * inverse)
-        if pixels:
-            levels = v.minimum(v.maximum(levels, -shift), 255 - shift)
-        missed = values - levels * steps
-        errors = v.multiply_add(missed, missed, errors)
-        if in_panel:
-            levels = levels + shift
-        elif shift:
-            excess = excess - v.convert(levels * shift, np.float64)
-        words = v.shift_in(words, v.convert(levels, np.int32), 32 >> halvings)
-        v.store(columns, column >> np.uint64(halvings), words)
+    if pixels or precision.kind == BYTE:
+        errors, excess = _round(precision, columns, width, in_panel, steps, 4)
+    else:
+        errors, excess = _round(precision, columns, width, in_panel, steps, 2)
     # The errors were themselves summed in float32, from rounded values.
     errors = v.root(errors) * (1 + 2.0**-9) + lengths * 2.0**-20 + 2.0**-54
     v.store(panel, STEP, steps)
     v.store(panel, ERROR, errors)
     v.store(panel, REACH, (lengths + errors) * (1 + 2.0**-19))
     if not in_panel:
-        v.store(
-            panel, EXCESS, v.shift_in(words, v.convert(v.convert(excess, np.int64), np.int32), 32)
-        )
+        wrapped = v.convert(v.convert(excess, np.int64), np.int32)
+        v.store(panel, EXCESS, v.shift_in(steps, wrapped, 32))
     if RUN and precision.kind == BYTE and not in_panel:
         count = (width + 3) // 4
         for word in range(count):
             place = count + word // RUN
             sums = v.load(columns, place) if word % RUN else v.splat(np.float32(0))
             v.store(columns, place, without_shift(sums, v.load(columns, word)))
+
+
+@inline
+def _round(
+    precision: Precision, columns: np.ndarray, width: int, in_panel: bool, steps: Any, each: int
+) -> tuple[Any, Any]:
+    """Put `each` levels in a word. Returns the squared errors, and minus the shifts' products."""
+    errors = v.splat(np.float32(0))
+    excess, inverse = v.splat(0.0), v.splat(np.float32(1)) / steps
+    for word in range((width + 3) // 4 * (4 // each)):
+        some = words = v.splat(np.float32(0))
+        for part in range(each):
+            values, shift = (
+                v.load(columns, word * each + part),
+                precision.shifts[word * each + part],
+            )
+            levels = v.nearest_integer(values * inverse)
+            if each == 4 and precision.kind == PIXEL:
+                levels = v.minimum(v.maximum(levels, -shift), 255 - shift)
+            missed = values - levels * steps
+            some = v.multiply_add(missed, missed, some)
+            if not in_panel:
+                excess = excess - v.convert(levels * shift, np.float64)
+            elif each == 4:
+                levels = levels + shift
+            words = v.shift_in(words, v.convert(levels, np.int32), 32 // each)
+        errors = errors + some
+        v.store(columns, word, words)
+    return errors, excess
 
 
 @inline

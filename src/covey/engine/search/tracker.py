@@ -21,13 +21,12 @@ from covey.engine.search.winners import Scratch
 from covey.engine.simd import vectors as v
 from covey.engine.simd.team import Pass, Team, run_passes
 from covey.engine.simd.vectors import LANES
-from covey.runtime import spill
+from covey.runtime import memory, spill
 from covey.runtime.threads import map_ranges
 
 # Slack is kept if screening a panel against all points takes this many nanoseconds
-# (bench/thresholds.py), and if it fits in these bytes or in half those of the rows.
+# (bench/thresholds.py), and if it fits in one piece of memory or in half those of the rows.
 WORTH_BOUNDING = 200
-SLACK_BYTES = 2**25
 _LIKELY_PASSES = 20
 _NO_KEYS: np.ndarray = np.empty((0, LANES))
 # Rows are sorted in windows, which threads can share and caches can hold.
@@ -114,7 +113,7 @@ class Tracker:
         count = len(self.values)
         shape = len(self._lane_labels), -(-count // LANES) * LANES
         pays = count * self._precision.pair_cost >= WORTH_BOUNDING
-        room = max(SLACK_BYTES * self._part, self._rows.values.nbytes // 2)
+        room = max(memory.piece_bytes() * self._part, self._rows.values.nbytes // 2)
         bounded = pays and 4 * shape[0] * shape[1] <= room
         self._slack = v.aligned(shape if bounded else (0, 0), many=True)
         self._before = np.zeros((count * bounded, len(self._precision.origin)))
