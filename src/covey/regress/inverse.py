@@ -58,18 +58,20 @@ class Inverse:
         column_norms = np.sqrt(products.diagonal())
         if not column_norms.all():
             return None
-        correlations = products / column_norms / column_norms[:, None]
-        try:
-            half = _inverted(np.linalg.cholesky(correlations)).T
-        except np.linalg.LinAlgError:
-            return None
+        half = products / column_norms
+        half /= column_norms[:, None]
         with np.errstate(all="ignore"):
-            squared = _largest(correlations) * _largest(half) ** 2
-        return (
-            cls(half / column_norms[:, None], squared**0.5, len(half))
-            if squared < 0.1 / TRUSTED
-            else None
-        )
+            squared = _largest(half)
+            try:
+                half = np.linalg.cholesky(half)
+                _invert(half)
+            except np.linalg.LinAlgError:
+                return None
+            squared *= np.square(_largest(half))
+        if not squared < 0.1 / TRUSTED:
+            return None
+        half /= column_norms
+        return cls(half.T, float(squared) ** 0.5, len(half))
 
     def times(self, gradient: np.ndarray) -> np.ndarray:
         return self.half @ (self.half.T @ gradient)
@@ -79,13 +81,19 @@ class Inverse:
         return self.half if self.factor is None else self.times(self.factor.T)
 
 
-def _inverted(lower: np.ndarray) -> np.ndarray:
+def _invert(lower: np.ndarray) -> None:
+    """In place. The products leave out the triangles' empty quarters."""
     if len(lower) <= _SMALL:
-        return np.linalg.inv(lower)
-    cut, out = len(lower) // 2, np.zeros_like(lower)
-    out[:cut, :cut], out[cut:, cut:] = _inverted(lower[:cut, :cut]), _inverted(lower[cut:, cut:])
-    out[cut:, :cut] = -out[cut:, cut:] @ (lower[cut:, :cut] @ out[:cut, :cut])
-    return out
+        lower[:] = np.linalg.inv(lower)
+        return
+    cut, half = len(lower) // 2, len(lower) // 4
+    first, below, second = lower[:cut, :cut], lower[cut:, :cut], lower[cut:, cut:]
+    _invert(first)
+    _invert(second)
+    below[:, :half] = below @ first[:, :half]
+    below[:, half:] = below[:, half:] @ first[half:, half:]
+    below[half:] = -(second[half:] @ below)
+    below[:half] = -(second[:half, :half] @ below[:half])
 
 
 def _largest(matrix: np.ndarray) -> float:

@@ -24,10 +24,11 @@ def monomials(rows: Rows, powers: np.ndarray, out: np.ndarray) -> bool:
         2**62,
     )
     earlier, inputs = earlier_terms(np.concatenate([lower, powers[ones:]]))[:, 1:]
-    firsts = np.flatnonzero(
-        (np.diff(earlier, prepend=-2) != 1) | (np.diff(inputs, prepend=-1) != 0)
-    )
-    runs = np.c_[firsts + 1, np.diff(firsts, append=len(inputs)), earlier[firsts], inputs[firsts]]
+    starts = np.ones(len(inputs) + 1, bool)
+    starts[1:-1] = (earlier[1:] != earlier[:-1] + 1) | (inputs[1:] != inputs[:-1])
+    cuts = starts.nonzero()[0]
+    firsts = cuts[:-1]
+    runs = np.array([firsts + 1, cuts[1:] - firsts, earlier[firsts], inputs[firsts]]).T
 
     def task(start: int, stop: int) -> bool:
         line = np.ones(1 + len(inputs) + LANES)

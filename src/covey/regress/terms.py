@@ -30,10 +30,14 @@ def exponents(caps: Sequence[int], degree: int, most: int = limits.MOST_TERMS) -
         if not level or len(terms) + len(level) > most:
             break
         terms = terms + level
-    return np.array([np.bincount(np.array(term, int), minlength=len(caps)) for term in terms])
+    cells = [place * len(caps) + j for place, term in enumerate(terms) for j in term]
+    counts = np.bincount(np.array(cells, np.intp), minlength=len(terms) * len(caps))
+    return counts.reshape(len(terms), len(caps))
 
 
 def term_count(caps: Sequence[int], degree: int) -> float:
+    if min(caps, default=0) >= degree:
+        return float(min(math.comb(len(caps) + degree, degree), 10**18))
     counts = np.ones(1)
     for cap in caps:
         counts = np.convolve(counts, np.ones(1 + min(cap, degree)))[: degree + 1].clip(max=1e18)

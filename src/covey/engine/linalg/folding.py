@@ -8,11 +8,12 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
-from covey.runtime.threads import map_items, thread_count
+from covey.runtime.threads import map_ranges, thread_count
 
 T = TypeVar("T")
 
 _HELD_BYTES = 2**25
+_PER_THREAD = 12
 
 
 class Node(NamedTuple, Generic[T]):
@@ -29,10 +30,18 @@ def fold_ranges(
     """The subtrees of these ranges. One result takes `cost` nanoseconds and `size` bytes."""
     threads, stack = thread_count(), list[Node[T]]()
     held = threads * max(1, _HELD_BYTES // (max(size, 1024) * threads))
+
+    def subtrees(some: range, start: int, stop: int) -> list[Node[T]]:
+        own: list[Node[T]] = []
+        for number in some[start:stop]:
+            _push(own, Node(number, 1, result(number)), merge)
+        return own
+
     for start in range(0, len(numbers), held):
         some = numbers[start : start + held]
-        for number, value in zip(some, map_items(result, some, cost), strict=True):
-            _push(stack, Node(number, 1, value), merge)
+        for nodes in map_ranges(functools.partial(subtrees, some), len(some), cost, _PER_THREAD):
+            for node in nodes:
+                _push(stack, node, merge)
     return stack
 
 

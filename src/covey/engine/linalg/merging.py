@@ -48,12 +48,12 @@ class Moments:
     def merge(self, other: "Moments") -> "Moments":
         count, origin, gap = self.count + other.count, self.origin, self.gap_to(other)
         divisor = count
-        if np.ndim(count):
+        if isinstance(count, np.ndarray):
             divisor = _divisor(count)
             origin = np.where(self.count > 0, origin, other.origin)
             gap = np.where(self.count > 0, gap, other.shift)
         weighted = gap * np.sqrt(self.count * other.count / divisor)
-        squares = weighted * weighted if self.squares.ndim == 1 else np.outer(weighted, weighted)
+        squares = weighted * (weighted if self.squares.ndim == 1 else weighted[:, None])
         squares += self.squares
         squares += other.squares
         return Moments(count, origin, self.shift + gap * (other.count / divisor), squares)

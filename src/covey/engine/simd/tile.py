@@ -175,7 +175,7 @@ def _word_of_each(builder: Any, rows: Any, place: Any) -> list[Any]:
 
 
 def _opaque(builder: Any, value: Any) -> Any:
-    """The same value, about which LLVM may assume nothing. On x86 this takes no instruction."""
+    """The same value, about which LLVM may assume nothing. It takes no instruction."""
     binding.initialize_native_asmparser()
     kind = ir.FunctionType(value.type, [value.type])
     return builder.asm(kind, "", "=r,0", [value], side_effect=False)
@@ -223,26 +223,30 @@ def _double_tile(builder: Any, panel: Any, wanted: Any, *rest: Any) -> list[Any]
     """Emit a `_tile` of doubles, which leaves out the upper 8 lanes unless more are `wanted`."""
     half = _Words(ir.VectorType(_DOUBLES.element, LANES // 2), _float_step)
     start = builder.bitcast(panel, half.vector.as_pointer())
-    slots = [cgutils.alloca_once(builder, _DOUBLES) for _ in range(HEIGHT)]
-    zeros, both = [half.vector(None)] * HEIGHT, builder.icmp_signed(">", wanted, wanted.type(8))
-
-    def keep(low: list[Any], high: list[Any]) -> None:
-        for slot, *pair in zip(slots, low, high, strict=True):
-            builder.store(shuffle(builder, *pair, range(LANES)), slot)
-
+    both, zeros = builder.icmp_signed(">", wanted, wanted.type(8)), [half.vector(None)] * HEIGHT
     if _REGISTER_WORDS < 16:
-        # The sums of 16 doubles would not fit the registers, so each half has a loop of its own.
-        keep(low := _tile(builder, half, start, *rest), zeros)
-        with builder.if_then(both):
-            keep(low, _tile(builder, half, builder.gep(start, [I32(1)]), *rest))
-    else:
-        with builder.if_else(both) as (whole, lower):
-            with whole:
-                sums = _tile(builder, half._replace(vector=_DOUBLES), start, *rest)
-                for slot, found in zip(slots, sums, strict=True):
-                    builder.store(found, slot)
-            with lower:
-                keep(_tile(builder, half, start, *rest), zeros)
+        # The sums of 16 doubles would not fit the registers, so each half has a turn of its own.
+        room = cgutils.alloca_once(builder, half.vector, 2 * HEIGHT)
+        for row in range(HEIGHT):
+            builder.store(zeros[row], builder.gep(room, [I32(2 * row + 1)]), align=8)
+        turns = _opaque(builder, builder.select(both, wanted.type(2), wanted.type(1)))
+        with cgutils.for_range(builder, turns) as turn:
+            own = builder.gep(room, [turn.index])
+            for row, sums in enumerate(
+                _tile(builder, half, builder.gep(start, [turn.index]), *rest)
+            ):
+                builder.store(sums, builder.gep(own, [I32(2 * row)]), align=8)
+        room = builder.bitcast(room, _DOUBLES.as_pointer())
+        return [builder.load(builder.gep(room, [I32(row)]), align=8) for row in range(HEIGHT)]
+    slots = [cgutils.alloca_once(builder, _DOUBLES) for _ in range(HEIGHT)]
+    with builder.if_else(both) as (whole, lower):
+        with whole:
+            sums = _tile(builder, half._replace(vector=_DOUBLES), start, *rest)
+            for slot, found in zip(slots, sums, strict=True):
+                builder.store(found, slot)
+        with lower:
+            for slot, *pair in zip(slots, _tile(builder, half, start, *rest), zeros, strict=True):
+                builder.store(shuffle(builder, *pair, range(LANES)), slot)
     return [builder.load(slot) for slot in slots]
 
 
