@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhouette_score
 
 import covey
-from covey.cluster.evidence import adjusted_rand_index
+from covey.cluster.evidence import Stability, adjusted_rand_index
 
 TRUE_K = {"s1": 15, "s2": 15, "s3": 15, "s4": 15, "a1": 20, "a2": 35, "a3": 50, "unbalance": 8}
 
@@ -70,3 +70,16 @@ def test_the_adjusted_rand_index_is_scikit_learns():
     first, noise = np.random.default_rng(0).integers(5, size=(2, 300))
     second = np.where(noise > 1, first, noise)
     assert adjusted_rand_index(first, second) == pytest.approx(adjusted_rand_score(first, second))
+
+
+def test_a_stability_that_is_cut_short_gives_the_verdict_of_the_whole():
+    X = np.random.default_rng(0).normal(size=(200, 5))
+    model = covey.KMeans(5).fit(X)
+
+    def stability():
+        return Stability(X, np.ones(200), model, np.random.default_rng(1))
+
+    whole, cut = stability().mean(), stability()
+    assert [stability().reaches(whole + more) for more in (-0.2, 0, 1e-9)] == [True, True, False]
+    assert not cut.reaches(whole + 0.4)
+    assert cut.mean() == whole

@@ -1,4 +1,5 @@
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,9 @@ from oracles import hostile, lloyd, squared_distances
 
 import covey
 from covey import KMeans
+from covey.cluster.stops import STOPS
+from covey.engine.search import closest, tracker
+from covey.engine.search.membership import Membership
 
 
 @pytest.mark.filterwarnings("ignore::covey.ConvergenceWarning")
@@ -45,3 +49,27 @@ def test_on_hostile_data_the_labels_belong_to_the_final_centres(X, k, metric, in
     np.testing.assert_array_equal(model.labels_, model.predict(X))
     assert model.n_iter_ < 300
     assert (np.diff(model.loss_history_) <= 0).all()
+
+
+@pytest.mark.filterwarnings("ignore::covey.ConvergenceWarning")
+@pytest.mark.parametrize("screened", [False, True])
+@given(hostile(600), st.integers(1, 20), st.sampled_from(STOPS), st.sampled_from([0, 1e-3, 0.1]))
+def test_iterating_inside_a_kernel_changes_no_bit_of_a_fit(screened, X, k, stop, tol):
+    def fit():
+        return KMeans(min(k, len(X)), stop=stop, tol=tol, max_iter=9).fit(X)
+
+    with (
+        mock.patch.object(closest, "WORTH_SCREENING", 0 if screened else 10**18),
+        mock.patch.object(tracker, "WORTH_BOUNDING", 0),
+    ):
+        found = fit()
+        with mock.patch.object(Membership, "iterate", return_value=None):
+            expected = fit()
+    for name in "cluster_centers_", "labels_", "loss_history_":
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+
+
+def test_a_small_descent_seldom_returns_to_python():
+    X, reports = np.random.default_rng(0).normal(size=(2000, 2)), []
+    model = KMeans(9, init=X[:9], tol=0).fit(X, progress=lambda *report: reports.append(report))
+    assert 10 * len(reports) < model.n_iter_

@@ -2,10 +2,11 @@ import numba
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import hostile, squared_distances
+from oracles import hostile
 
 from covey.engine.rows import as_rows
 from covey.engine.search import packing, screen
+from covey.engine.search.plain import plain_distances
 from covey.engine.search.precision import BYTE, FLOAT, SHORT, choose_precision
 from covey.engine.simd import vectors as v
 
@@ -34,9 +35,9 @@ def bounds(X, Y, kind, cosine=False):
     flat = (
         b.transpose(0, 2, 1).reshape(-1, len(Y) + 16)[: len(X), : len(Y)] for b in (lower, upper)
     )
-    return *(b.astype(np.float64) for b in flat), squared_distances(
-        X, Y, cosine
-    ) * precision.scale * precision.scale
+    # The engine's own unit rows: where all point one way, they differ only in their last bits.
+    true = plain_distances(as_rows(X, cosine), as_rows(Y, cosine))
+    return *(b.astype(np.float64) for b in flat), true * precision.scale * precision.scale
 
 
 @given(hostile(150), KINDS, st.booleans())
@@ -59,3 +60,13 @@ def test_the_bounds_are_tight_enough_to_screen_with():
     for kind, looseness in (FLOAT, 1e-4), (SHORT, 5e-4), (BYTE, 0.06):
         lower, upper, true = bounds(X[:50], X[50:], kind)
         assert np.median((upper - lower) / true) < looseness
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 5, 16, 32, 70]))
+def test_the_bounds_hold_when_a_few_columns_carry_all_the_length(seed, heavy):
+    rng = np.random.default_rng(seed)
+    X = 1e-3 * rng.normal(size=(20, 70))
+    X[:, np.roll(np.arange(70), rng.integers(70))[:heavy]] = rng.choice([-1, 1], heavy)
+    X[::2] *= -1
+    lower, upper, true = bounds(X, X, BYTE)
+    assert ((lower <= true) & (true <= upper)).all()

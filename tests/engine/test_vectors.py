@@ -48,3 +48,41 @@ def scaled_three_ways(value):
 
 def test_an_inline_function_takes_defaults_and_keywords():
     assert scaled_three_ways(3) == (6, 1.5, 7)
+
+
+@kernel
+def transpose_second(squares):
+    v.transpose(squares, 16)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_transpose_turns_one_square(dtype):
+    squares = np.arange(48 * 16, dtype=dtype).reshape(3, 16, 16)
+    expected = np.array([squares[0], squares[1].T, squares[2]])
+    transpose_second(squares.reshape(48, 16))
+    np.testing.assert_array_equal(squares, expected)
+
+
+@kernel
+def pack_words(levels, out):
+    words = v.splat(np.float32(1))
+    for part in range(len(levels)):
+        words = v.shift_in(words, v.load(levels, part), 32 // len(levels))
+    v.store(out, 0, words)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32])
+def test_shift_in_lays_integers_out_as_an_array_of_them(dtype):
+    size, out = np.iinfo(dtype), np.empty(16, np.float32)
+    levels = np.random.default_rng(0).integers(size.min, size.max, (32 // size.bits, 16), np.int32)
+    pack_words(levels, out)
+    np.testing.assert_array_equal(out.view(dtype), levels.T.ravel())
+
+
+@kernel
+def neighbours_of(values, i):
+    return values[1, -1], values[i, -1], values[1, i - 1]
+
+
+def test_only_a_constant_index_counts_from_the_end():
+    assert neighbours_of(np.arange(6).reshape(2, 3), 0) == (5, 2, 2)

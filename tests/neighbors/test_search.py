@@ -100,3 +100,17 @@ def test_rows_that_cannot_change_are_not_copied(tmp_path):
     np.save(tmp_path / "rows.npy", rows := np.eye(9))
     for X in np.load(tmp_path / "rows.npy", "r")[1:], handed_over(rows):
         assert np.shares_memory(covey.NearestNeighbors().fit(X).points_, X)
+
+
+@pytest.mark.parametrize("width", [2, 24])
+def test_a_radius_search_of_many_queries_finds_crowds_that_its_trial_missed(width):
+    rng = np.random.default_rng(0)
+    X = rng.integers(40, size=(1500, width)).astype(float)
+    X[rng.permutation(1500)[:700]] = X[1]
+    queries, radii = np.vstack([X[1:2] + 1, X[1:2], 0.5 + X[:400]]), rng.uniform(0, 30, 402)
+    everything = covey.pairwise_distances(queries, X)
+    distances, indices = covey.NearestNeighbors().fit(X).radius_neighbors(queries, radii)
+    for row, radius, near, which in zip(everything, radii, distances, indices, strict=True):
+        expected = row.argsort(kind="stable")[: np.count_nonzero(row <= radius)]
+        np.testing.assert_array_equal(which, expected)
+        np.testing.assert_array_equal(near, row[expected])

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import mpmath
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from sklearn import decomposition
 
 import covey
 from covey import PCA
+from covey.reduce import spectrum
 
 
 def true_variances(X):
@@ -165,3 +168,18 @@ def test_no_components_score_as_even_noise():
     pca, std = covey.PCA(0).fit(X), np.sqrt(X.var(axis=0, ddof=1).mean())
     assert pca.transform(X).shape == (len(X), 0)
     assert pca.score(X) == pytest.approx(norm.logpdf(X, X.mean(axis=0), std).sum(axis=1).mean())
+
+
+@pytest.mark.parametrize("wanted", [16, 0.9975])
+def test_faint_float32_axes_are_settled_on_the_rows(monkeypatch, wanted):
+    rng, settled = np.random.default_rng(0), mock.Mock(wraps=spectrum.moments_along)
+    monkeypatch.setattr(spectrum, "moments_along", settled)
+    X = rng.normal(size=(900, 130)) * 0.83 ** np.arange(130)
+    X = (X @ np.linalg.qr(rng.normal(size=(130, 130))).Q + 3).astype(np.float32)
+    ours, exact = (
+        PCA(wanted).fit(X),
+        decomposition.PCA(wanted, svd_solver="full").fit(X.astype("f8")),
+    )
+    assert settled.call_count == 1
+    np.testing.assert_allclose(ours.explained_variance_, exact.explained_variance_, 1e-6)
+    np.testing.assert_allclose(ours.components_, exact.components_, atol=1e-4)

@@ -112,7 +112,7 @@ class GroupSums:
         mover.count()
 
     def has_empty(self) -> bool:
-        return np.count_nonzero(self.tallies[:, COUNT]) < len(self.tallies)
+        return int(np.count_nonzero(self.tallies[:, COUNT])) < len(self.tallies)
 
     def means(self, points: Rows) -> np.ndarray:
         """The means, at unit length for unit rows. A group with no mean keeps its point."""

@@ -139,7 +139,10 @@ def _agrees(rows: Rows, points: Rows) -> bool:
     count = len(rows.values)
     labels, distances = np.empty((2, count), np.int32), np.empty((2, count))
     Closest(points)._screen(rows, range(count), labels, distances, np.inf)
-    return all(map(np.array_equal, (labels.T, distances.T), plain_nearest(rows, points, 2)))
+    expected = plain_nearest(rows, points, 2)
+    return np.array_equal(labels.T, expected.indices) and np.array_equal(
+        distances.T, expected.distances
+    )
 
 
 @shared

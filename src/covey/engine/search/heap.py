@@ -101,7 +101,11 @@ def _quicksort(indices: np.ndarray, distances: np.ndarray, count: int) -> None:
                 indices[split], distances[split] = own
                 split += np.uint64(_after(distance, index, own[1], own[0]))
             indices[end - 1], distances[end - 1] = indices[split], distances[split]
-            indices[split], distances[split], end = index | end << 32, distance, np.int64(split)
+            indices[split], distances[split], end = (
+                index | end << 32,
+                distance,
+                int(np.int64(split)),
+            )
         for at in range(first + 1, end):
             index, distance, place = indices[at], distances[at], at
             while place > first and _after(

@@ -223,12 +223,12 @@ def _double_tile(builder: Any, panel: Any, wanted: Any, *rest: Any) -> list[Any]
     """Emit a `_tile` of doubles, which leaves out the upper 8 lanes unless more are `wanted`."""
     half = _Words(ir.VectorType(_DOUBLES.element, LANES // 2), _float_step)
     start = builder.bitcast(panel, half.vector.as_pointer())
-    both, zeros = builder.icmp_signed(">", wanted, wanted.type(8)), [half.vector(None)] * HEIGHT
+    both, zero = builder.icmp_signed(">", wanted, wanted.type(8)), half.vector(None)
     if _REGISTER_WORDS < 16:
         # The sums of 16 doubles would not fit the registers, so each half has a turn of its own.
         room = cgutils.alloca_once(builder, half.vector, 2 * HEIGHT)
         for row in range(HEIGHT):
-            builder.store(zeros[row], builder.gep(room, [I32(2 * row + 1)]), align=8)
+            builder.store(zero, builder.gep(room, [I32(2 * row + 1)]), align=8)
         turns = _opaque(builder, builder.select(both, wanted.type(2), wanted.type(1)))
         with cgutils.for_range(builder, turns) as turn:
             own = builder.gep(room, [turn.index])
@@ -245,8 +245,8 @@ def _double_tile(builder: Any, panel: Any, wanted: Any, *rest: Any) -> list[Any]
             for slot, found in zip(slots, sums, strict=True):
                 builder.store(found, slot)
         with lower:
-            for slot, *pair in zip(slots, _tile(builder, half, start, *rest), zeros, strict=True):
-                builder.store(shuffle(builder, *pair, range(LANES)), slot)
+            for slot, low in zip(slots, _tile(builder, half, start, *rest), strict=True):
+                builder.store(shuffle(builder, low, zero, range(LANES)), slot)
     return [builder.load(slot) for slot in slots]
 
 
