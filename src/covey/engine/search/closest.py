@@ -104,13 +104,13 @@ def measuring_cost(rows: Rows, count: int) -> float:
     width = rows.values.shape[1]
     if width < LANES and not rows.unit:
         return float(1 + 0.3 * width + count * (0.06 + 0.03 * width))
-    return float(count * (3 + 0.1 * width + 0.6 * (width % LANES)))
+    return float(count * (1.8 + 0.06 * width + 0.35 * (width % LANES)))
 
 
 def measuring_pays(rows: Rows, points: Rows, passes: int = 1) -> bool:
     """Whether `measuring` beats a screen, whose packing serves this many passes."""
     (count, width), total = rows.values.shape, len(points.values)
-    screening = (2 + width / 5) / passes + 1.5 + max(8, total) * (0.04 + width / 120)
+    screening = (3 + 0.23 * width) / passes + 1.5 + max(8, total) * (0.1 + width / 120)
     excess = max(count, LANES) * (measuring_cost(rows, total) - screening)
     return bool(WORTH_SCREENING) and excess < 4 * WORTH_SCREENING
 

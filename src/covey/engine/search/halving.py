@@ -18,6 +18,7 @@ from covey.engine.simd.vectors import LANES
 from covey.runtime import spill
 
 _AXIS_SAMPLE = 24
+_LEAD = np.uint64(48)
 # The bracket ends up with at most one in this many of a node's points, or with equal values alone.
 _BRACKET = 32
 # From this many points down, a node's descendants are all cut before the next node is.
@@ -76,6 +77,8 @@ def _cut(
                 ids, own = halves.ids[first:end], keys[first:end]
                 axis = _longest_side(points, ids)
                 for at in range(np.uint64(len(ids))):
+                    ahead = ids[min(at + _LEAD, np.uint64(len(ids) - 1))]
+                    v.prefetch_item(points.values, (ahead, axis))
                     i = np.uint32(ids[at])
                     own[at] = points.values[i, np.uint64(axis)] * factor(points, i)
                 half = span(count, level + 1, 2 * place)[1] - first

@@ -26,9 +26,9 @@ from covey.engine.search.self_check import check_search
 from covey.engine.simd.vectors import LANES
 from covey.runtime.threads import thread_count
 
-# In nanoseconds (bench/thresholds.py).
-TREE_COST_A_POINT = 35
 _SAMPLED_ONE_IN = 16
+# A tree is tried first among this many queries, unless it should be this many times quicker.
+_WORTH_A_TRIAL, _SURE = 64, 30
 
 
 class Index:
@@ -52,8 +52,7 @@ class Index:
             distances = all_distances(queries, self.points, self.metric)
             order = distances.argsort(axis=1, kind="stable")[:, :k]
             return Neighbours(order, distances[np.arange(len(order))[:, None], order])
-        if not self._meets_zeros(queries) and self._tree_pays(queries, k):
-            check_search("tree", partial(_by, tree.Tree), queries, self.points)
+        if not self._meets_zeros(queries) and self._tree_pays(queries, k, limit):
             return self._tree.search(queries, k, limit)
         if limit == math.inf and MOST_RANKED < k < len(self.points.values) / 8:
             return self._within_a_guess(queries, k)
@@ -109,15 +108,26 @@ class Index:
         """A unit row of zeros has no place in space, so only the scan can take it."""
         return queries.unit and not (queries.factors.all() and self._has_no_zeros)
 
-    def _tree_pays(self, queries: Rows, k: int) -> bool:
-        """A tree is built once the time that it would have saved covers building it."""
+    def _tree_pays(self, queries: Rows, k: int, limit: float) -> bool:
+        """A tree is built once the time that it might have saved covers building it.
+
+        How much it skips depends on the data, so where that is in doubt a few queries try it.
+        """
         (count, width), total = queries.values.shape, len(self.points.values)
         if width >= LANES or self.metric == DOT:
             return False
         scanning = -(-count // LANES) * total * (0.5 + pair_cost(FLOAT, width))
-        saving = scanning - count * tree.query_cost(width, k)
-        self._tree_would_have_saved += max(0, saving)
-        return saving > 0 and self._tree_would_have_saved > TREE_COST_A_POINT * total
+        # A search within a limit asks for more than it expects to find.
+        hoped = count * tree.query_cost(width, k if limit == math.inf else 1 + k // 8)
+        self._tree_would_have_saved += max(0, scanning - hoped)
+        sure = _SURE * hoped < scanning
+        risked = tree.building_cost(self.points) * (1 if sure else 2)
+        if hoped > scanning or self._tree_would_have_saved < risked:
+            return False
+        check_search("tree", partial(_by, tree.Tree), queries, self.points)
+        if sure or count < _WORTH_A_TRIAL:
+            return True
+        return count * self._tree.tried_cost(queries, k, limit) < scanning
 
     @cached_property
     def _has_no_zeros(self) -> bool:

@@ -15,16 +15,20 @@ import numpy as np
 from covey.engine.rows import Rows, factor, plus_terms, read
 from covey.engine.search import heap
 from covey.engine.search.halving import Halves, halved, span
-from covey.engine.search.heap import Limit, Neighbours
+from covey.engine.search.heap import NOBODY, Limit, Neighbours
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline
 from covey.engine.simd.team import Team, shared
 from covey.engine.simd.vectors import LANES
-from covey.runtime.spans import spans
+from covey.runtime.spans import spans, strided
 
 # A leaf has up to this many panels of 16 points, and at least half as many.
 _LEAF_PANELS = 4
 _STEP = 4
+# The nanoseconds that the heap takes for each neighbour.
+_A_NEIGHBOUR = 45
+# Points of so many values fit the second-level cache, and a share of the third.
+_CACHED_VALUES = 2**17, 2**20
 _LOW, _HIGH = range(2)
 
 
@@ -64,20 +68,41 @@ class Tree:
             self._search(queries.take(rows).to_float64(), Neighbours(*(a[rows] for a in found)))
         return found
 
-    def _search(self, queries: np.ndarray, found: Neighbours) -> None:
-        """Queries are taken in the order of their leaves, which keeps the tree in the cache."""
+    def tried_cost(self, queries: Rows, k: int, limit: float) -> float:
+        """About how many nanoseconds one of these queries takes, from a trial of a few."""
+        few = queries.take(strided(len(queries.values), LANES)).to_float64()
+        found, panels = heap.empty(len(few), k, limit), self._nodes.panels
+        a_column = np.interp(panels.size, _CACHED_VALUES, (1.5, 3))
+        measured = self._search(few, found) * few.shape[1] * a_column
+        return float(measured + _A_NEIGHBOUR * np.count_nonzero(found.indices != NOBODY)) / len(few)
+
+    def _search(self, queries: np.ndarray, found: Neighbours) -> int:
+        """Returns how many vectors of points or boxes were measured.
+
+        Queries are taken in the order of their leaves, which keeps the tree in the cache.
+        """
         (count, width), order = queries.shape, np.empty(len(queries), np.int64)
         Team(count, 3 * self._nodes.depth + 1).run(_find_leaves, self._halves, queries, order)
         order.sort()
         team = Team(count, query_cost(width, found.indices.shape[1]))
         levels = self._nodes.depth // _STEP + 2
-        bounds = v.aligned((team.size, levels, LANES), np.float64)
-        team.run(_descend, self._metric, self._nodes, queries, order, found, bounds)
+        bounds, work = (
+            v.aligned((team.size, levels, LANES), np.float64),
+            np.zeros(team.size, np.int64),
+        )
+        team.run(_descend, self._metric, self._nodes, queries, order, found, bounds, work)
+        return sum(work.tolist())
 
 
 def query_cost(width: int, k: int) -> float:
-    """About how many nanoseconds a query takes, on data that fills its dimensions."""
-    return float(40 * k + (30 + 4 * k) * 1.6**width)
+    """About how many nanoseconds a query takes, on data that leaves much of its space empty."""
+    return float(_A_NEIGHBOUR * k + (30 + 15 * k**0.5) * 1.55**width)
+
+
+def building_cost(points: Rows) -> float:
+    """In nanoseconds."""
+    count, width = points.values.shape
+    return float(count * (33 + 5 * width * (count * width > _CACHED_VALUES[1])))
 
 
 @shared
@@ -134,13 +159,14 @@ def _descend(
     order: np.ndarray,
     found: Neighbours,
     all_bounds: np.ndarray,
+    work: np.ndarray,
     start: int,
     stop: int,
     seat: int,
 ) -> None:
     """`bounds[step]` is for the 16 nodes below `parent`. It is infinite once one is visited."""
     bounds, leaves, width = all_bounds[seat], 1 << nodes.depth, queries.shape[1]
-    lanes = v.lane_numbers()
+    lanes, measured = v.lane_numbers(), 0
     for place in range(start, stop):
         i = order[place] & 0xFFFFFFFF
         query, parent, step = queries[i], 0, 0
@@ -158,11 +184,12 @@ def _descend(
             if not heap.admits(found, i, np.int64(nodes.boxes[parent, width, _LOW, lane]), least):
                 continue
             if node < leaves:
-                parent, step = node, step + 1
+                parent, step, measured = node, step + 1, measured + 2
                 v.store(bounds, step, _to_boxes(metric, nodes, node, query))
             else:
-                _visit(metric, nodes, node - leaves, query, found, i)
+                measured += _visit(metric, nodes, node - leaves, query, found, i)
         heap.sort(found, i)
+    work[seat] += measured
 
 
 @inline
@@ -178,7 +205,7 @@ def _to_boxes(metric: int, nodes: _Nodes, parent: int, query: np.ndarray) -> Any
 @inline
 def _visit(
     metric: int, nodes: _Nodes, leaf: int, query: np.ndarray, found: Neighbours, i: int
-) -> None:
+) -> int:
     first, end = span(len(nodes.ids), nodes.depth, leaf)
     for place in range(first, end, LANES):
         sums, panel = v.splat(0.0), nodes.panels[np.uint64(place >> 4)]
@@ -189,3 +216,4 @@ def _visit(
             lane = v.lowest_bit(near)
             heap.offer(found, i, np.int64(nodes.ids[place + lane]), v.lane(sums, lane))
             near &= near - 1
+    return (end - first) // LANES
