@@ -67,22 +67,23 @@ def threads():
 
 
 def first_runs():
-    penguins = datasets.DATA / "tables/penguins.csv"
     yield "Command", "First run ever", "The next", "Ratio"
-    for command in (
-        ["cluster"],
-        ["neighbors"],
-        ["classify", "--target", "species"],
-        ["reduce"],
-        ["regress", "--target", "body_mass_g"],
+    for command, table, *options in (
+        ["cluster", "penguins.csv"],
+        ["neighbors", "penguins.csv"],
+        ["classify", "penguins.csv", "--target", "species"],
+        ["reduce", "penguins.csv"],
+        ["regress", "penguins.csv", "--target", "body_mass_g"],
+        ["cluster", "winequality-red.csv"],
     ):
+        arguments = command, datasets.DATA / "tables" / table, *options
         with tempfile.TemporaryDirectory() as folder:
             spent, env = [], os.environ | {"COVEY_CACHE_DIR": folder}
             for run in range(2):
                 start = time.perf_counter()
-                covey_command(*command, penguins, "-o", f"out{run}", cwd=folder, env=env)
+                covey_command(*arguments, "-o", f"out{run}", cwd=folder, env=env)
                 spent.append(time.perf_counter() - start)
-        yield f"`{command[0]} penguins.csv`", *map(duration, spent), f"{spent[0] / spent[1]:.1f}x"
+        yield f"`{command} {table}`", *map(duration, spent), f"{spent[0] / spent[1]:.1f}x"
 
 
 TABLES = {"threads": threads, "first": first_runs}

@@ -12,6 +12,9 @@ from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import kernel
 from covey.engine.simd.vectors import LANES
 
+# So small a range takes NumPy as long as the kernels, which a small job then need not compile.
+_FEW_VALUES, _FEW_COLUMNS = 2**12, 32
+
 
 def moments_cost(width: int, cross: bool) -> float:
     """A row's nanoseconds. Very wide products share the threads themselves, and count as none."""
@@ -24,6 +27,8 @@ def moments(rows: Rows, cross: bool = False, single: bool = False) -> Moments:
     That is twice as fast, and right to about seven digits.
     """
     count, width = rows.values.shape
+    if count * width <= _FEW_VALUES and width <= _FEW_COLUMNS and rows.values.dtype != np.uint8:
+        return _plain_moments(rows.to_float64(), cross)
     totals = np.zeros((3, -(-width // LANES) * LANES))
     _sum_columns(rows, totals)
     first, sums, squares = totals[:, :width]
@@ -32,6 +37,15 @@ def moments(rows: Rows, cross: bool = False, single: bool = False) -> Moments:
         return Moments(count, first, shift, centred_products(rows, totals[0], totals[1], single))
     squares = np.maximum(squares - sums * shift, 0)
     return Moments(count, first, shift, squares[:, None] if cross else squares)
+
+
+def _plain_moments(values: np.ndarray, cross: bool) -> Moments:
+    first = values[0].copy()
+    values -= first
+    shift = np.add.reduce(values) / len(values)
+    values -= shift
+    squares = values.T @ values if cross else np.einsum("ij,ij->j", values, values)
+    return Moments(len(values), first, shift, squares)
 
 
 @kernel

@@ -58,11 +58,6 @@ class Coverage:
             np.empty(trials * rows.unit),
         )
         self._points = Rows(as_rows(self._values).values, factors)
-        self._drawing = Pass(
-            Team(1, trials * (_GROUP + len(self._losses))),
-            _draw,
-            *(rows, weights, self._squared, self._losses, self._steps, self._values, factors),
-        )
         self._added = 0
 
     def add_first(self, row: int) -> None:
@@ -82,16 +77,17 @@ class Coverage:
         A step draws the rows that lie its fractions of the way through the loss, and adds the first
         that lowers the loss most. None is added once every row is at a point.
         """
-        steps, plainly = self._steps, self._plain_will_do(fractions.shape[1])
-        count = 1 if plainly else self._step_count(len(fractions))
-        steps.fractions[:count], steps.counter[:] = fractions[:count], (count, 0, True)
-        if plainly:
-            run_passes([self._drawing])
-            if steps.trials[0] < 0:
+        steps = self._steps
+        if self._plain_will_do(fractions.shape[1]):
+            trials = self._draw_plainly(fractions[0])
+            if not trials:
                 return []
-            best = self._add_plainly(plain_distances(self._points, self._rows))
-            steps.chosen[0], steps.counter[_DONE] = steps.trials[best], 1
-        elif repeats_in_a_call(self._passes):
+            self._added += 1
+            points = self._rows.take(np.array(trials))
+            return [trials[self._add_plainly(plain_distances(points, self._rows))]]
+        count = self._step_count(len(fractions))
+        steps.fractions[:count], steps.counter[:] = fractions[:count], (count, 0, True)
+        if repeats_in_a_call(self._passes):
             repeat_passes(self._passes, steps.counter)
         else:
             run_passes(self._passes)
@@ -113,6 +109,21 @@ class Coverage:
         self._passes[-1].expect(adding)
         steady = 7 * self._added
         return max(1, min(most, steady, _MOST_STEPS, repeats_in_a_call(self._passes)))
+
+    def _draw_plainly(self, fractions: np.ndarray) -> list[int]:
+        """`_draw`, which takes each share in turn from what is left."""
+
+        def passed(left: float, shares: np.ndarray) -> tuple[int, float]:
+            """The last with a share that is reached with something left, and what is left there."""
+            lefts = np.subtract.accumulate(np.append(left, shares))[:-1]
+            place = np.flatnonzero((lefts >= 0) & (shares > 0))[-1]
+            return int(place), lefts[place]
+
+        whole, shares, trials = self._losses.cumsum()[-1], self._weights * self._squared, []
+        for fraction in fractions if whole else ():
+            group, left = passed(fraction * whole, self._losses)
+            trials.append(group * _GROUP + passed(left, shares[group * _GROUP :][:_GROUP])[0])
+        return trials
 
     def _add_plainly(self, distances: np.ndarray) -> int:
         """`_weigh`, `_choose` and `_add`, from each trial's distances. `cumsum` adds in order."""
@@ -151,8 +162,17 @@ class Coverage:
         weighers, adders = (Team(groups, cost) for cost in self._costs(1))
         room = weighers.size, (trials // LANES + 3) * LANES
         scratch = v.aligned(room, np.int32), v.aligned((*room, LANES))
+        drawn = (
+            rows,
+            self._weights,
+            self._squared,
+            self._losses,
+            self._steps,
+            self._values,
+            self._points.factors,
+        )
         self._passes = [
-            self._drawing,
+            Pass(Team(1, trials * (_GROUP + groups)), _draw, *drawn),
             repacking,
             Pass(weighers, _weigh, *sides, panels, packed, *state, gains, *scratch),
             Pass(Team(1, gains.size), _choose, gains, self._steps, best),
@@ -168,7 +188,7 @@ def _agrees(rows: Rows, points: Rows) -> bool:
     coverage.add_first(0)
     least = distances[0]
     for fractions in np.random.default_rng(0).random((5, 1, 9)):
-        added, trials = coverage.add_drawn(fractions), coverage._steps.trials
+        trials, added = coverage._draw_plainly(fractions[0]), coverage.add_drawn(fractions)
         best = trials[np.minimum(least, distances[trials]).sum(axis=1).argmin()]
         least = np.minimum(least, distances[best])
         if added != [best] or not np.array_equal(coverage._squared, least):

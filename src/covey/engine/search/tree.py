@@ -27,8 +27,8 @@ _LEAF_PANELS = 4
 _STEP = 4
 # The nanoseconds that the heap takes for each neighbour.
 _A_NEIGHBOUR = 45
-# Points of so many values fit the second-level cache, and a share of the third.
-_CACHED_VALUES = 2**17, 2**20
+# Points of so many values fit the second-level cache, a share of the third, and neither.
+_CACHED_VALUES = 2**17, 2**20, 2**23
 _LOW, _HIGH = range(2)
 
 
@@ -72,7 +72,7 @@ class Tree:
         """About how many nanoseconds one of these queries takes, from a trial of a few."""
         few = queries.take(strided(len(queries.values), LANES)).to_float64()
         found, panels = heap.empty(len(few), k, limit), self._nodes.panels
-        a_column = np.interp(panels.size, _CACHED_VALUES, (1.5, 3))
+        a_column = np.interp(panels.size, _CACHED_VALUES, (1.7, 3, 5.5))
         measured = self._search(few, found) * few.shape[1] * a_column
         return float(measured + _A_NEIGHBOUR * np.count_nonzero(found.indices != NOBODY)) / len(few)
 
