@@ -75,15 +75,19 @@ def first_runs():
         ["reduce", "penguins.csv"],
         ["regress", "penguins.csv", "--target", "body_mass_g"],
         ["cluster", "winequality-red.csv"],
+        ["cluster", "california.csv.gz"],
     ):
         arguments = command, datasets.DATA / "tables" / table, *options
-        with tempfile.TemporaryDirectory() as folder:
-            spent, env = [], os.environ | {"COVEY_CACHE_DIR": folder}
-            for run in range(2):
-                start = time.perf_counter()
-                covey_command(*arguments, "-o", f"out{run}", cwd=folder, env=env)
-                spent.append(time.perf_counter() - start)
-        yield f"`{command} {table}`", *map(duration, spent), f"{spent[0] / spent[1]:.1f}x"
+        spent = np.empty((2, 2))
+        for attempt in spent:
+            with tempfile.TemporaryDirectory() as folder:
+                env = os.environ | {"COVEY_CACHE_DIR": folder}
+                for run in range(2):
+                    start = time.perf_counter()
+                    covey_command(*arguments, "-o", f"out{run}", cwd=folder, env=env)
+                    attempt[run] = time.perf_counter() - start
+        first, later = spent.min(axis=0)
+        yield f"`{command} {table}`", duration(first), duration(later), f"{first / later:.1f}x"
 
 
 TABLES = {"threads": threads, "first": first_runs}

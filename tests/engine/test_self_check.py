@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from oracles import hostile
 
 import covey
-from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows
+from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows, paired_distances
 from covey.engine.search import closest, coverage, plain, self_check, tracker
 from covey.engine.search.nearest import nearest
 from covey.engine.search.pairs import all_distances
-from covey.engine.search.plain import plain_distances, plain_nearest
+from covey.engine.search.plain import plain_distances, plain_nearest, plain_paired
 from covey.engine.simd import code_cache
 from covey.runtime import small_jobs
 from covey.runtime.errors import ResourceError
@@ -80,6 +80,10 @@ def test_the_plain_methods_give_the_kernels_bits(X, metric, unit):
     assert (
         plain_distances(rows, points, metric).tobytes()
         == all_distances(rows, points, metric).tobytes()
+    )
+    ids = np.arange(len(X), dtype=np.int32) % len(points.values)
+    assert (
+        plain_paired(rows, points, ids).tobytes() == paired_distances(rows, points, ids).tobytes()
     )
     k = min(3, len(points.values))
     pairs = zip(

@@ -12,7 +12,8 @@ import numpy as np
 from covey.engine.rows import Rows, as_rows, fetch, squared_distance
 from covey.engine.search import packing, screen
 from covey.engine.search.packing import Panels, Points
-from covey.engine.search.plain import plain_cost, plain_distances, plain_will_do
+from covey.engine.search.pairs import all_distances, pairs_will_do
+from covey.engine.search.plain import plain_distances
 from covey.engine.search.precision import Precision, choose_precision
 from covey.engine.search.self_check import check_once
 from covey.engine.simd import vectors as v
@@ -65,7 +66,7 @@ class Coverage:
         self._steps.trials[:], self._values[:] = row, self._rows.values[row]
         self._points.factors[:] = self._rows.factors[row] if self._rows.unit else 0
         if self._plain_will_do(1):
-            self._add_plainly(plain_distances(self._points.take(slice(1)), self._rows))
+            self._add_plainly(all_distances(self._rows, self._points.take(slice(1))).T)
         else:
             self._steps.counter[:] = 1, 0, False
             run_passes(self._passes[1:])
@@ -83,8 +84,9 @@ class Coverage:
             if not trials:
                 return []
             self._added += 1
-            points = self._rows.take(np.array(trials))
-            return [trials[self._add_plainly(plain_distances(points, self._rows))]]
+            some = self._rows.take(np.array(trials))
+            points = Rows(as_rows(some.values.astype(np.float64)).values, some.factors)
+            return [trials[self._add_plainly(all_distances(self._rows, points).T)]]
         count = self._step_count(len(fractions))
         steps.fractions[:count], steps.counter[:] = fractions[:count], (count, 0, True)
         if repeats_in_a_call(self._passes):
@@ -96,7 +98,7 @@ class Coverage:
 
     def _plain_will_do(self, trials: int) -> bool:
         if not self._passes:
-            if plain_will_do("start", plain_cost(self._rows, self._points.take(slice(trials)))):
+            if pairs_will_do("start", self._rows, trials, 8):
                 return True
             check_once("k-means++", _agrees, self._rows, self._rows)
             self._plan()

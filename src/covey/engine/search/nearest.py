@@ -16,8 +16,8 @@ from covey.engine.search import closest, tree
 from covey.engine.search.candidates import MOST_RANKED
 from covey.engine.search.heap import NOBODY, Limit, Neighbours
 from covey.engine.search.leading import Leading
-from covey.engine.search.pairs import all_distances
-from covey.engine.search.plain import plain_cost, plain_nearest, plain_will_do
+from covey.engine.search.pairs import all_distances, pairs_will_do
+from covey.engine.search.plain import FEW_RANKS, least_in_rows
 from covey.engine.search.planning import planned
 from covey.engine.search.precision import FLOAT, pair_cost
 from covey.engine.search.pruning import Pruned
@@ -44,14 +44,12 @@ class Index:
 
     def search(self, queries: Rows, k: int, limit: float = math.inf) -> Neighbours:
         """The k nearest that are at most `limit` away. `heap.NOBODY` fills any places left."""
-        if limit == math.inf and self._plain_will_do(queries):
-            return plain_nearest(queries, self.points, k, self.metric)
-        if limit == math.inf and self._one_pass_pays(queries, k):
-            return self._closest.search(queries, k)
-        if limit == math.inf and not worth_screening(queries, self.points):
-            distances = all_distances(queries, self.points, self.metric)
-            order = distances.argsort(axis=1, kind="stable")[:, :k]
-            return Neighbours(order, distances[np.arange(len(order))[:, None], order])
+        if limit == math.inf:
+            spared = self._pairs_will_do(queries, k)
+            if not spared and self._one_pass_pays(queries, k):
+                return self._closest.search(queries, k)
+            if spared or not worth_screening(queries, self.points):
+                return least_in_rows(all_distances(queries, self.points, self.metric), k)
         if not self._meets_zeros(queries) and self._tree_pays(queries, k, limit):
             return self._tree.search(queries, k, limit)
         if limit == math.inf and MOST_RANKED < k < len(self.points.values) / 8:
@@ -63,13 +61,14 @@ class Index:
 
         None if it does not show that, or if another search is quicker.
         """
-        if not self._one_pass_pays(queries, 1) or self._plain_will_do(queries):
+        if not self._one_pass_pays(queries, 1) or self._pairs_will_do(queries, 1):
             return None
         labels = self._closest.labels(queries)
         return labels if labels.min() >= 0 else None
 
-    def _plain_will_do(self, queries: Rows) -> bool:
-        return plain_will_do("search", plain_cost(queries, self.points, ranked=True))
+    def _pairs_will_do(self, queries: Rows, k: int) -> bool:
+        ranking = 1 + k if k <= FEW_RANKS else 10
+        return pairs_will_do("search", queries, len(self.points.values), ranking)
 
     def _one_pass_pays(self, queries: Rows, k: int) -> bool:
         if self.metric != SQUARED or k > min(closest.MOST_RANKS, len(self.points.values)):

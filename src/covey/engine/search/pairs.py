@@ -5,6 +5,7 @@ of `rows.distance`: sixteen running sums, joined by halves, and then the last co
 So all give the same bits.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from covey.engine.rows import (
     plus_terms,
     read,
 )
-from covey.engine.search.plain import plain_cost, plain_distances, plain_will_do
+from covey.engine.search.plain import plain_cost, plain_distances, plain_paired, plain_will_do
 from covey.engine.simd import vectors as v
 from covey.engine.simd.compiler import inline
 from covey.engine.simd.team import Team, shared
@@ -28,16 +29,17 @@ from covey.runtime import spill
 # Rows that meet a panel of points at once, and the values of those that stay in the cache.
 _HEIGHT = 4
 _CACHED_VALUES = 2**15
+_MOST_HELD = 2**22
 
 
 def all_distances(
     rows: Rows, points: Rows, metric: int = SQUARED, root: bool = False
 ) -> np.ndarray:
     """The sum for `metric` from each row to each point, or with `root` its square root."""
-    if plain_will_do("pairs", plain_cost(rows, points)):
+    (count, width), total = rows.values.shape, len(points.values)
+    if plain_will_do("pairs", plain_cost(width, count * total)):
         sums = plain_distances(rows, points, metric)
         return np.sqrt(sums, out=sums) if root else sums
-    (count, width), total = rows.values.shape, len(points.values)
     out = spill.empty((count, total))
     if min(count, total) < LANES // 2 or (
         rows.unit and not (rows.factors.all() and points.factors.all())
@@ -54,10 +56,20 @@ def all_distances(
     return out
 
 
+def pairs_will_do(purpose: str, rows: Rows, points: int, beside: float) -> bool:
+    """Whether a small job can take `all_distances`, and spend `beside` nanoseconds on each.
+
+    It then need not compile the screen. `plain_will_do` keeps the account.
+    """
+    (count, width), pairs = rows.values.shape, len(rows.values) * points
+    cost = 50_000 + count * (width + 20) + pairs * (beside + 0.08 * width)
+    return plain_will_do(purpose, cost if pairs <= _MOST_HELD else math.inf)
+
+
 def distances_to(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     """`paired_distances`, which a small job does without the compiler."""
-    if plain_will_do("loss", plain_cost(rows, points)):
-        return plain_distances(rows, points)[np.arange(len(ids)), ids]
+    if plain_will_do("loss", plain_cost(rows.values.shape[1], 3 * len(ids))):
+        return plain_paired(rows, points, ids)
     return paired_distances(rows, points, ids)
 
 
