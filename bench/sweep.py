@@ -35,7 +35,7 @@ from bench.timing import duration, geometric_mean, median, race, ratio
 MODULES = cluster, decomposition, discriminant_analysis, linear_model, neighbors, preprocessing
 INTELEX = sklearnex.cluster, sklearnex.decomposition, sklearnex.linear_model, sklearnex.neighbors
 # Draws the fresh shapes. Change it once any constant has been set with their times in view.
-SEED = int(os.environ.get("COVEY_SEED", "1903"))
+SEED = int(os.environ.get("COVEY_SEED", "2701"))
 
 
 def rows(count, width, kind="float64", groups=14, seed=7):
@@ -397,7 +397,7 @@ def _times(runs):
     start = time.perf_counter()
     runs["Covey"]()
     calls = int(np.clip(0.005 / (time.perf_counter() - start), 1, 50))
-    return race(runs, calls, seconds=1, rounds=2)[0]
+    return race(runs, calls, seconds=1, rounds=3)[0]
 
 
 def _table(rng=None):

@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextvars import ContextVar
 
-# In nanoseconds, for each purpose: about a quarter of a command's start-up (bench/cores.py).
-ALLOWANCE = 150_000_000
+# In nanoseconds, for each purpose. Every later run pays it too, so it is a tenth of a start-up
+# (bench/cores.py).
+ALLOWANCE = 60_000_000
 
 _spent: ContextVar[defaultdict[str, float] | None] = ContextVar("spent", default=None)
 

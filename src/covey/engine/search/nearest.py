@@ -68,7 +68,8 @@ class Index:
 
     def _pairs_will_do(self, queries: Rows, k: int) -> bool:
         ranking = 1 + k if k <= FEW_RANKS else 10
-        return pairs_will_do("search", queries, len(self.points.values), ranking)
+        purpose = "closest" if self._one_pass_pays(queries, k) else "search"
+        return pairs_will_do(purpose, queries, len(self.points.values), ranking)
 
     def _one_pass_pays(self, queries: Rows, k: int) -> bool:
         if self.metric != SQUARED or k > min(closest.MOST_RANKS, len(self.points.values)):
