@@ -54,11 +54,8 @@ class Coverage:
             np.empty(trials, np.int64),
             np.empty(_MOST_STEPS, np.int64),
         )
-        self._values, factors = (
-            np.empty((trials, rows.values.shape[1])),
-            np.empty(trials * rows.unit),
-        )
-        self._points = Rows(as_rows(self._values).values, factors)
+        self._values = np.empty((trials, rows.values.shape[1]))
+        self._points = Rows(as_rows(self._values).values, np.empty(trials * rows.unit))
         self._added = 0
 
     def add_first(self, row: int) -> None:
@@ -164,17 +161,9 @@ class Coverage:
         weighers, adders = (Team(groups, cost) for cost in self._costs(1))
         room = weighers.size, (trials // LANES + 3) * LANES
         scratch = v.aligned(room, np.int32), v.aligned((*room, LANES))
-        drawn = (
-            rows,
-            self._weights,
-            self._squared,
-            self._losses,
-            self._steps,
-            self._values,
-            self._points.factors,
-        )
+        drawn = self._squared, self._losses, self._steps, self._values, self._points.factors
         self._passes = [
-            Pass(Team(1, trials * (_GROUP + groups)), _draw, *drawn),
+            Pass(Team(1, trials * (_GROUP + groups)), _draw, rows, self._weights, *drawn),
             repacking,
             Pass(weighers, _weigh, *sides, panels, packed, *state, gains, *scratch),
             Pass(Team(1, gains.size), _choose, gains, self._steps, best),

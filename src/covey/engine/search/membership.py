@@ -56,7 +56,7 @@ class Membership:
     def iterate(self, into: GroupSums, go_on: GoOn) -> Iterations | None:
         """Go on from the last `follow` into these sums, if several iterations fit in a call."""
         mover, tracker = self._mover, self._tracker
-        if mover is None or mover.sums is not into or self._rows.unit:
+        if mover is None or not self._serves(mover, into) or self._rows.unit:
             return None
         if self._loop is None or self._loop.mover is not mover:
             if plain_will_do("iterating", _ITERATION_IN_PYTHON):
@@ -64,9 +64,12 @@ class Membership:
             self._loop = Loop(tracker, mover)
         return self._loop.run(go_on)
 
+    def _serves(self, mover: Mover, sums: GroupSums) -> bool:
+        return mover.sums is sums and mover.points is self._tracker.points
+
     def _mover_into(self, sums: GroupSums) -> Mover:
         mover, tracker = self._mover, self._tracker
-        if not (mover and mover.sums is sums and mover.points is tracker.points):
+        if mover is None or not self._serves(mover, sums):
             sides = self._rows, self._weights, self.labels, tracker.labels, tracker.points
             mover = self._mover = self._loop = None  # The old list of moves goes first.
             mover = Mover(sums, *sides)
