@@ -104,6 +104,7 @@ def test_plain_methods_serve_only_commands_and_only_until_the_kernels_are_compil
             assert [plain.plain_will_do("search", share) for _ in range(3)] == expected
             assert not plain.plain_will_do("search", 1)
             assert plain.plain_will_do("start", share)
+            assert plain.plain_will_do("search", share, as_rows(X))
 
 
 @pytest.mark.filterwarnings("ignore::covey.ConvergenceWarning")

@@ -29,7 +29,7 @@ from covey.runtime import spill
 # Rows that meet a panel of points at once, and the values of those that stay in the cache.
 _HEIGHT = 4
 _CACHED_VALUES = 2**15
-_MOST_HELD = 2**22
+_MOST_HELD = 2**19
 
 
 def all_distances(
@@ -37,7 +37,7 @@ def all_distances(
 ) -> np.ndarray:
     """The sum for `metric` from each row to each point, or with `root` its square root."""
     (count, width), total = rows.values.shape, len(points.values)
-    if plain_will_do("pairs", plain_cost(width, count * total)):
+    if plain_will_do("pairs", plain_cost(width, count * total), rows, points):
         sums = plain_distances(rows, points, metric)
         return np.sqrt(sums, out=sums) if root else sums
     out = spill.empty((count, total))
@@ -63,12 +63,12 @@ def pairs_will_do(purpose: str, rows: Rows, points: int, beside: float) -> bool:
     """
     (count, width), pairs = rows.values.shape, len(rows.values) * points
     cost = 50_000 + count * (width + 20) + pairs * (beside + 0.08 * width)
-    return plain_will_do(purpose, cost if pairs <= _MOST_HELD else math.inf)
+    return plain_will_do(purpose, cost if pairs <= _MOST_HELD else math.inf, rows)
 
 
 def distances_to(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     """`paired_distances`, which a small job does without the compiler."""
-    if plain_will_do("loss", plain_cost(rows.values.shape[1], 3 * len(ids))):
+    if plain_will_do("loss", plain_cost(rows.values.shape[1], 3 * len(ids)), rows, points):
         return plain_paired(rows, points, ids)
     return paired_distances(rows, points, ids)
 

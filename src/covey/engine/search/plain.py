@@ -19,13 +19,16 @@ from covey.runtime import small_jobs
 FEW_RANKS, _WORTH_PICKING = 8, 500
 
 
-def plain_will_do(purpose: str, nanoseconds: float) -> bool:
+def plain_will_do(purpose: str, nanoseconds: float, *sides: Rows) -> bool:
     """Whether to use a plain method that takes this long, and so spare the compiler.
 
     After one no for a `purpose` its kernels are compiled, so it stays no, in later runs too.
+    Each type of `sides` has kernels of its own, and so an account of its own.
     """
-    spent = small_jobs.time_spent()
-    if spent is None or spent.get(purpose) == math.inf:
+    if (spent := small_jobs.time_spent()) is None:
+        return False
+    purpose = " ".join([purpose, *(side.values.dtype.char for side in sides)])
+    if spent.get(purpose) == math.inf:
         return False
     if purpose not in spent and code_cache.fetch("compiled", purpose):
         spent[purpose] = math.inf

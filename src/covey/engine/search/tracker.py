@@ -90,7 +90,7 @@ class Tracker:
         if measuring_pays(self._rows, points, _LIKELY_PASSES):
             return True
         each = len(self.labels) * measuring_cost(self._rows, len(points.values))
-        return plain_will_do("assignment", each * _LIKELY_PASSES)
+        return plain_will_do("assignment", each * _LIKELY_PASSES, self._rows)
 
     def _pack(self) -> None:
         count = len(self.labels)
