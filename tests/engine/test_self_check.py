@@ -1,3 +1,4 @@
+import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -10,7 +11,7 @@ import covey
 from covey.engine.rows import DOT, MANHATTAN, SQUARED, as_rows, paired_distances
 from covey.engine.search import closest, coverage, plain, self_check, tracker
 from covey.engine.search.nearest import nearest
-from covey.engine.search.pairs import all_distances
+from covey.engine.search.pairs import all_distances, distances_to
 from covey.engine.search.plain import plain_distances, plain_nearest, plain_paired
 from covey.engine.simd import code_cache
 from covey.runtime import small_jobs
@@ -124,3 +125,20 @@ def test_sparing_the_compiler_changes_no_bit_of_a_fit(X, allowance, metric):
     expected = fit()
     np.testing.assert_array_equal(found.cluster_centers_, expected.cluster_centers_)
     np.testing.assert_array_equal(found.loss_history_, expected.loss_history_)
+
+
+def test_sparing_the_compiler_makes_no_copy_of_long_rows(tmp_path, monkeypatch):
+    rows = as_rows(np.random.default_rng(0).normal(size=(300_000, 8)))
+    points = rows.take(slice(6))
+
+    def assign():
+        distances_to(rows, points, nearest(rows, points).indices[:, 0])
+
+    assign()
+    monkeypatch.setattr(code_cache, "_folder", lambda: tmp_path)
+    tracemalloc.start()
+    with small_jobs.sparing_the_compiler():
+        assign()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows.values.nbytes / 2

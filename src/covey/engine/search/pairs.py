@@ -29,6 +29,7 @@ from covey.runtime import spill
 # Rows that meet a panel of points at once, and the values of those that stay in the cache.
 _HEIGHT = 4
 _CACHED_VALUES = 2**15
+# A small job holds at most this many values in NumPy.
 _MOST_HELD = 2**19
 
 
@@ -68,7 +69,8 @@ def pairs_will_do(purpose: str, rows: Rows, points: int, beside: float) -> bool:
 
 def distances_to(rows: Rows, points: Rows, ids: np.ndarray) -> np.ndarray:
     """`paired_distances`, which a small job does without the compiler."""
-    if plain_will_do("loss", plain_cost(rows.values.shape[1], 3 * len(ids)), rows, points):
+    cost = plain_cost(rows.values.shape[1], 3 * len(ids))
+    if plain_will_do("loss", cost if rows.values.size <= _MOST_HELD else math.inf, rows, points):
         return plain_paired(rows, points, ids)
     return paired_distances(rows, points, ids)
 
