@@ -59,6 +59,10 @@ class Rows(NamedTuple):
         values = self.values[which] if isinstance(which, slice) else spill.taken(self.values, which)
         return Rows(_frozen(values), factors)
 
+    def widened(self) -> "Rows":
+        """The same rows and factors, with the values held in float64."""
+        return Rows(as_rows(self.values.astype(np.float64, copy=False)).values, self.factors)
+
     def to_float64(self) -> np.ndarray:
         """A copy of the values that distances are measured between."""
         values = self.values.astype(np.float64)

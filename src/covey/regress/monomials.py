@@ -59,7 +59,7 @@ def _expand(
                 line[np.uint64(first) + step] = line[np.uint64(earlier) + step] * value
         for column in range(0, width, LANES):
             terms = v.convert(v.load_first(line, skipped + column, width - column), out.dtype)
-            finite &= v.bits(v.absolute(terms) < np.inf) == 2**LANES - 1
+            finite &= v.bits(v.absolute(terms) < np.inf) == v.ALL_LANES
             v.store_first(out, (i, column), terms, width - column)
         if ones:
             out[i, 0] = 1

@@ -13,9 +13,8 @@ from covey.engine.linalg.factors import factor_of
 from covey.engine.linalg.merging import Moments
 from covey.runtime.errors import InputError
 from covey.runtime.limits import LEAST_RANGE
-from covey.runtime.spans import cached_spans, spans
+from covey.runtime.spans import CACHED_BYTES, cached_spans, spans
 
-_CACHED_BYTES = 2**19
 #: Makes some rows' columns in float64, and what those miss: or an empty array, if nothing.
 Columns = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -132,7 +131,7 @@ class Fit:
 def _lengths(rows: np.ndarray) -> np.ndarray:
     """Each row's length, even if its square would overflow."""
     lengths = np.empty(len(rows))
-    for span in spans(len(rows), 8 * rows.shape[1], _CACHED_BYTES):
+    for span in spans(len(rows), 8 * rows.shape[1], CACHED_BYTES):
         peaks = np.abs(rows[span]).max(axis=1, keepdims=True)
         lengths[span] = peaks[:, 0] * np.linalg.norm(rows[span] / (peaks + (peaks == 0)), axis=1)
     return lengths

@@ -7,7 +7,7 @@ A sum of floats is not such work, so it is cut by one of the fixed budgets below
 
 from covey.runtime import memory
 
-_CACHED_BYTES = 2**19
+CACHED_BYTES = 2**19
 _RANGE_BYTES = 2**22
 _STEADY_BYTES = 2**24
 
@@ -30,7 +30,7 @@ def steady_spans(count: int, width: int) -> list[slice]:
 
 def cached_spans(count: int, width: int) -> list[slice]:
     """Fixed spans that are short enough to stay in a cache, and tall enough to factor well."""
-    return spans(count, 8 * width, _CACHED_BYTES, least=8 * width)
+    return spans(count, 8 * width, CACHED_BYTES, least=8 * width)
 
 
 def range_rows(width: int) -> int:

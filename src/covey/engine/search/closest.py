@@ -8,14 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from covey.engine.rows import (
-    SQUARED,
-    Rows,
-    as_rows,
-    fetch,
-    plus_terms,
-    squared_distance,
-)
+from covey.engine.rows import SQUARED, Rows, fetch, plus_terms, squared_distance
 from covey.engine.search import packing, screen
 from covey.engine.search.heap import Neighbours
 from covey.engine.search.packing import Points
@@ -45,9 +38,7 @@ class Closest:
     """A few points, among which rows find their nearest by squared distance."""
 
     def __init__(self, points: Rows) -> None:
-        self._points = as_rows(points.values.astype(np.float64, copy=False))._replace(
-            factors=points.factors
-        )
+        self._points = points.widened()
 
     def search(self, rows: Rows, k: int) -> Neighbours:
         """For k up to `MOST_RANKS`."""

@@ -81,8 +81,7 @@ class Coverage:
             if not trials:
                 return []
             self._added += 1
-            some = self._rows.take(np.array(trials))
-            points = Rows(as_rows(some.values.astype(np.float64)).values, some.factors)
+            points = self._rows.take(np.array(trials)).widened()
             return [trials[self._add_plainly(all_distances(self._rows, points).T)]]
         count = self._step_count(len(fractions))
         steps.fractions[:count], steps.counter[:] = fractions[:count], (count, 0, True)

@@ -45,8 +45,9 @@ class Index:
     def search(self, queries: Rows, k: int, limit: float = math.inf) -> Neighbours:
         """The k nearest that are at most `limit` away. `heap.NOBODY` fills any places left."""
         if limit == math.inf:
-            spared = self._pairs_will_do(queries, k)
-            if not spared and self._one_pass_pays(queries, k):
+            one_pass = self._one_pass_pays(queries, k)
+            spared = self._pairs_will_do("closest" if one_pass else "search", queries, k)
+            if one_pass and not spared:
                 return self._closest.search(queries, k)
             if spared or not worth_screening(queries, self.points):
                 return least_in_rows(all_distances(queries, self.points, self.metric), k)
@@ -61,14 +62,13 @@ class Index:
 
         None if it does not show that, or if another search is quicker.
         """
-        if not self._one_pass_pays(queries, 1) or self._pairs_will_do(queries, 1):
+        if not self._one_pass_pays(queries, 1) or self._pairs_will_do("closest", queries, 1):
             return None
         labels = self._closest.labels(queries)
         return labels if labels.min() >= 0 else None
 
-    def _pairs_will_do(self, queries: Rows, k: int) -> bool:
+    def _pairs_will_do(self, purpose: str, queries: Rows, k: int) -> bool:
         ranking = 1 + k if k <= FEW_RANKS else 10
-        purpose = "closest" if self._one_pass_pays(queries, k) else "search"
         return pairs_will_do(purpose, queries, len(self.points.values), ranking)
 
     def _one_pass_pays(self, queries: Rows, k: int) -> bool:

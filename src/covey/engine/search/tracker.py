@@ -25,7 +25,7 @@ from covey.runtime import memory, spill
 from covey.runtime.threads import map_ranges
 
 # Slack is kept if screening a panel against all points takes this many nanoseconds
-# (bench/thresholds.py), and if it fits in one piece of memory or in half those of the rows.
+# (bench/thresholds.py), and if it fits in one piece of memory or in half the rows' bytes.
 WORTH_BOUNDING = 200
 _LIKELY_PASSES = 20
 _NO_KEYS: np.ndarray = np.empty((0, LANES))
